@@ -1,0 +1,1 @@
+"""The service that schedules rounds, aggregates releases and keeps the audit log."""

@@ -1,0 +1,1 @@
+"""Banks train one fraud model together without sharing a record."""

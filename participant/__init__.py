@@ -1,0 +1,1 @@
+"""The service that runs inside a bank, beside its records."""

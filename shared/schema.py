@@ -1,0 +1,83 @@
+"""The public, agreed description of a table: names, types and category lists. Nothing in it is fitted to data."""
+
+import zlib
+from collections import Counter
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from shared.message import Message
+
+MAX_COLUMNS = 500
+MAX_CATEGORIES = 1000
+HASH_BUCKETS = 64
+
+Text = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]+$")]
+
+
+def fold(text: str) -> str:
+    """The form in which names and categories are compared: letter case and padding do not count."""
+    return " ".join(text.split()).casefold()
+
+
+def _repeated(texts: list[str]) -> list[str]:
+    return [text for text, count in Counter(map(fold, texts)).items() if count > 1]
+
+
+class Column(Message):
+    """One feature. As a number, a blank is NaN, a boolean is 0 or 1, and a category is its `code`."""
+
+    name: Text
+    kind: Literal["number", "boolean", "category"] = "number"
+    categories: tuple[Text, ...] | None = Field(
+        None, max_length=MAX_CATEGORIES, description="The public list; without one, values are hashed into buckets."
+    )
+
+    @model_validator(mode="after")
+    def _check_categories(self) -> Self:
+        if self.categories is not None and self.kind != "category":
+            raise ValueError(f"column {self.name!r} is a {self.kind}, so it cannot list categories")
+        if repeated := _repeated(list(self.categories or ())):
+            raise ValueError(f"column {self.name!r} lists {repeated} more than once")
+        return self
+
+    @property
+    def levels(self) -> int:
+        """How many codes a category or boolean has, blank aside."""
+        if self.kind == "boolean":
+            return 2
+        return HASH_BUCKETS if self.categories is None else len(self.categories) + 1
+
+    def code(self, category: str) -> int:
+        """A category's place in the sorted list (one past the end if unlisted), or its hash bucket."""
+        if self.categories is None:
+            return zlib.crc32(fold(category).encode()) % HASH_BUCKETS
+        return self.codes.get(fold(category), len(self.categories))
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        # Sorted, so that the order in which a bank lists its categories does not matter.
+        return {category: code for code, category in enumerate(sorted(map(fold, self.categories or ())))}
+
+
+class Schema(Message):
+    format: Literal[1] = 1
+    label: Text
+    columns: tuple[Column, ...] = Field(min_length=1, max_length=MAX_COLUMNS)
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if repeated := _repeated([self.label, *self.names]):
+            raise ValueError(f"the names {repeated} appear more than once among the label and the columns")
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def lacks(self, wanted: "Schema") -> list[str]:
+        """The names in `wanted` that this schema does not have, or has with another meaning."""
+        kinds = {fold(column.name): column.kind for column in self.columns}
+        label = [] if fold(wanted.label) == fold(self.label) else [wanted.label]
+        return label + [column.name for column in wanted.columns if kinds.get(fold(column.name)) != column.kind]
