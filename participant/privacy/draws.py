@@ -1,0 +1,50 @@
+"""Random draws that belong to the unit: a keyed hash of (secret, purpose, epoch, unit).
+
+A stream indexed by row position would let one unit's presence shift every later unit's draw, and the sensitivity
+would be that of all of them. AES is the keyed hash because it runs over a whole array in one call.
+"""
+
+import hashlib
+import hmac
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from numpy.typing import NDArray
+
+from shared.arrays import Floats
+
+Digests = NDArray[np.uint64]  # units × 2: 128 bits that name each unit
+
+
+@dataclass(frozen=True)
+class Draws:
+    secret: bytes = field(repr=False)
+
+    def key(self, purpose: str) -> bytes:
+        return hmac.digest(self.secret, purpose.encode(), "sha256")
+
+    def uniform(self, purpose: str, epoch: int, digests: Digests) -> Floats:
+        """One number in [0, 1) for each unit."""
+        return (self.mix(f"{purpose}/{epoch}", digests)[:, 0] >> np.uint64(11)) * 2.0**-53
+
+    def mix(self, purpose: str, digests: Digests) -> Digests:
+        # ECB is meant: each 16-byte block goes through the same keyed permutation, apart from all others.
+        cipher = Cipher(algorithms.AES(self.key(purpose)), modes.ECB()).encryptor()
+        return np.frombuffer(cipher.update(digests.tobytes()), dtype=np.uint64).reshape(-1, 2)
+
+    def digest_rows(self, values: Floats) -> Digests:
+        """Name each row by its features: a CBC-MAC, two columns at a time."""
+        state = np.zeros((len(values), 2), dtype=np.uint64)
+        for first in range(0, values.shape[1], 2):
+            pair = np.zeros((len(values), 2))
+            pair[:, : values.shape[1] - first] = values[:, first : first + 2]
+            pair[np.isnan(pair)] = np.nan  # a blank has many bit patterns
+            state = self.mix("row", state ^ pair.view(np.uint64))
+        return state
+
+
+def digest_names(names: Iterable[str]) -> Digests:
+    joined = b"".join(hashlib.blake2b(name.encode(), digest_size=16).digest() for name in names)
+    return np.frombuffer(joined, dtype=np.uint64).reshape(-1, 2)

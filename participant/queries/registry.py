@@ -1,0 +1,15 @@
+"""Which function computes which query."""
+
+from collections.abc import Callable
+from typing import Any
+
+from participant.privacy.block import Block
+from participant.privacy.clipping import Contributions
+from participant.queries.counts import counts
+from shared.queries.counts import Counts, ReleasedCounts
+from shared.queries.query import Query
+
+# The last argument is the bank's own released counts, once it has released them.
+QUERIES: dict[type[Query], Callable[[Any, Block, ReleasedCounts | None], Contributions]] = {
+    Counts: counts,
+}

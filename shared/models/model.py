@@ -1,0 +1,27 @@
+"""What every model can do."""
+
+from abc import abstractmethod
+
+from pydantic import Field
+
+from shared.arrays import Floats
+from shared.message import Message
+from shared.schema import MAX_COLUMNS, Column
+
+
+class Model(Message):
+    """`values` is rows × `inputs` as `Column` describes. It may hold blanks and infinities; results are finite."""
+
+    inputs: tuple[Column, ...] = Field(min_length=1, max_length=MAX_COLUMNS)
+
+    @abstractmethod
+    def margins(self, values: Floats) -> Floats:
+        """Each row's log-odds of fraud, from that row alone."""
+
+    @abstractmethod
+    def effects(self, values: Floats) -> Floats:
+        """Rows × inputs: how far each input moves the row's log-odds from those of a typical row."""
+
+    def coefficients(self) -> dict[str, float]:
+        """By input name, the change in log-odds for one typical spread of the input, where the model has one."""
+        return {}

@@ -1,0 +1,47 @@
+"""The options of a run. The API, RUN.toml, the command line and Python all fill in this one model."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from shared.mechanism import PrivacyUnit
+from shared.message import Message
+from shared.options.review import ReviewOptions
+
+MAX_BANKS = 500
+
+ModelName = Literal["scorecard", "logistic", "trees", "mlp"]
+
+
+class RunOptions(Message):
+    model: ModelName = Field("scorecard", description="What to train.")
+    rounds: int | None = Field(None, ge=1, le=1000, description="Training rounds; by default the learner chooses.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Seeds public choices, such as starting weights. Never the noise.")
+
+    privacy: bool = Field(True, description="Off, banks neither clip nor add noise. Their policies must allow that.")
+    epsilon: float = Field(1.0, ge=0.01, le=1000, description="The most that the run may cost any one unit.")
+    delta: float = Field(1e-6, ge=1e-12, le=1e-3, description="Must be the δ of the banks' policies.")
+    privacy_unit: PrivacyUnit = Field("row", description="What is protected. Must be the unit of the banks' policies.")
+    banks_per_customer: int = Field(
+        1, ge=1, le=MAX_BANKS, description="Keep `epsilon` for a customer of so many banks."
+    )
+
+    aggregator: str = Field("default", max_length=40, description="The rule that combines the banks' releases.")
+    tolerance: int | None = Field(
+        None, ge=0, le=MAX_BANKS, description="Dishonest banks to withstand; by default ⌊(responders − 1)/3⌋."
+    )
+    secure_aggregation: bool = Field(False, description="Mask the releases, so that only groups' sums are seen.")
+
+    quorum: int | None = Field(
+        None, ge=1, le=MAX_BANKS, description="Releases that a round needs; by default two thirds of the banks asked."
+    )
+    round_seconds: float = Field(300, ge=0.1, le=86_400, description="How long a round waits for a slow bank.")
+    offer_seconds: float = Field(3600, ge=0.1, le=2_592_000, description="How long banks have to accept the run.")
+
+    review: ReviewOptions = ReviewOptions()
+
+    @model_validator(mode="after")
+    def _check_privacy(self) -> Self:
+        if not self.privacy and self.epsilon != type(self).model_fields["epsilon"].default:
+            raise ValueError(f"epsilon is {self.epsilon} but privacy is off; choose one of the two")
+        return self

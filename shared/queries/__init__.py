@@ -1,0 +1,1 @@
+"""The queries as data. How a bank computes each one is in `participant.queries`."""
