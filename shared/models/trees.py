@@ -1,0 +1,52 @@
+"""A sum of decision trees."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from shared.arrays import Floats
+from shared.message import Weight
+from shared.models.forest import Forest
+from shared.models.model import Model
+from shared.models.tree import Tree
+from shared.schema import MAX_COLUMNS
+
+MAX_TREES = 4000
+
+
+def check_inputs(trees: Iterable[Tree], count: int) -> None:
+    highest = max((split.input for tree in trees for split in tree.splits), default=0)
+    if highest >= count:
+        raise ValueError(f"a tree splits on input {highest}, but the inputs are numbered 0 to {count - 1}")
+
+
+class TreeModel(Model):
+    """A row's log-odds are `base` plus the value of its leaf in each tree."""
+
+    kind: Literal["trees"] = "trees"
+    base: Weight
+    trees: tuple[Tree, ...] = Field(max_length=MAX_TREES)
+    typical: tuple[float | None, ...] = Field(max_length=MAX_COLUMNS, description="The row that reasons start from")
+
+    @model_validator(mode="after")
+    def _check_inputs(self) -> Self:
+        if len(self.typical) != len(self.inputs):
+            raise ValueError(f"the typical row has {len(self.typical)} values for {len(self.inputs)} inputs")
+        check_inputs(self.trees, len(self.inputs))
+        return self
+
+    def plus(self, trees: Iterable[Tree], shift: float = 0.0) -> "TreeModel":
+        return TreeModel(inputs=self.inputs, base=self.base + shift, trees=(*self.trees, *trees), typical=self.typical)
+
+    def margins(self, values: Floats) -> Floats:
+        return self.base + self._forest.total(values)
+
+    def effects(self, values: Floats) -> Floats:
+        return self._forest.effects(values, np.array(self.typical, dtype=np.float64))
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return Forest(self.trees, self.inputs)
