@@ -92,7 +92,7 @@ class Forest:
 
     def _passes(self, step: int, columns: Floats) -> Flags:
         tested, is_category = columns[self._inputs[step]], self._is_category[step]
-        passes = tested > self._thresholds[step]
+        passes: Flags = tested > self._thresholds[step]
         if is_category.any():
             passes = (passes & ~is_category) | ((tested == self._thresholds[step]) & is_category)
         if self._blank_passes[step].any():
