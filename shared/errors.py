@@ -5,7 +5,8 @@ FedvigilError
 ├── ModelFileError   a model file cannot be opened
 ├── SettingsError    options or settings are invalid, or cannot go together
 ├── Declined         a bank's policy or ledger turns a task down; the text goes to the coordinator
-├── StorageError     a ledger or database cannot be written, or cannot be trusted
+├── StorageError     a ledger or database cannot be read or written
+├── StaleLedger      a ledger is behind the bank's own signed releases
 ├── RunFailed        a run ended without a model
 ├── Unreachable      the coordinator gave no answer; trying again may help
 └── Refused          the coordinator turned a request down
@@ -39,6 +40,10 @@ class Declined(FedvigilError):
 
 
 class StorageError(FedvigilError):
+    pass
+
+
+class StaleLedger(FedvigilError):
     pass
 
 

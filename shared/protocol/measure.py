@@ -43,6 +43,17 @@ class Measure(Work):
         found = (name for name, asked in self.requests.items() if asked.query.kind == "counts" and asked.part == "all")
         return next(found, None)
 
+    @property
+    def is_counts_only(self) -> bool:
+        """Such a task is never masked: each bank's size is used outside the sum, so it gets the full noise."""
+        return self.counts_name is not None and len(self.requests) == 1
+
+    def scaled(self, factor: float) -> "Measure":
+        requests = self.requests.items()
+        return Measure(
+            requests={name: asked.model_copy(update={"mu2": asked.mu2 * factor}) for name, asked in requests}
+        )
+
     def counts_in(self, sums: Mapping[str, Floats], terms: Terms) -> ReleasedCounts | None:
         if (name := self.counts_name) is None:
             return None

@@ -1,0 +1,52 @@
+"""The one check of which options go together. The coordinator runs it at submission, and each bank at the offer."""
+
+from collections.abc import Iterator
+
+from shared.errors import SettingsError
+from shared.protocol.terms import Terms
+from shared.schema import fold
+
+SMALLEST_GROUP = 3  # with two, each bank could subtract its own part from the sum and read the other's
+
+
+def check_terms(terms: Terms) -> None:
+    """Refuse a run that could not keep its promises, with every reason."""
+    if conflicts := [*_general(terms), *_masking(terms)]:
+        raise SettingsError("; ".join(conflicts))
+
+
+def _general(terms: Terms) -> Iterator[str]:
+    options, banks = terms.options, len(terms.banks)
+    if len(set(terms.banks)) < banks:
+        yield "a bank is named twice"
+    if options.quorum and options.quorum > banks:
+        yield f"the quorum is {options.quorum} but the run has {banks} banks; lower it"
+    if options.tolerance and options.aggregator == "mean":
+        yield f"the mean withstands no dishonest bank, let alone {options.tolerance}; choose a robust aggregator"
+    if options.tolerance and not options.secure_aggregation and banks <= 2 * options.tolerance:
+        yield f"a tolerance of {options.tolerance} needs {2 * options.tolerance + 1} banks, and the run has {banks}"
+    names = set(map(fold, terms.agreed_schema.names))
+    if unknown := [rule.feature for rule in options.review.rules if fold(rule.feature) not in names]:
+        yield f"review rules name {unknown}, which the schema does not have"
+
+
+def _masking(terms: Terms) -> Iterator[str]:
+    options, groups = terms.options, terms.groups
+    if not options.secure_aggregation:
+        if groups:
+            yield "the run has masking groups but no secure aggregation"
+        return
+    if sorted(bank for group in groups for bank in group) != sorted(terms.banks):
+        yield "each bank must be in exactly one masking group"
+    if any(len(group) < SMALLEST_GROUP for group in groups):
+        yield f"secure aggregation needs at least {SMALLEST_GROUP} banks in a sum"
+    if options.model in ("logistic", "mlp"):
+        yield f"secure aggregation adds up gated sums, and {options.model} trains locally; use scorecard or trees"
+    tolerance = options.tolerance
+    if tolerance is None and options.aggregator not in ("default", "mean"):
+        tolerance = 1  # whoever names a robust rule must not get a mean in its place
+    if tolerance and len(groups) <= 2 * tolerance:
+        yield (
+            f"masks hide what a robust rule inspects, so withstanding {tolerance} dishonest takes {2 * tolerance + 1} "
+            f"groups of {SMALLEST_GROUP}, and the run has {len(terms.banks)} banks; add banks, or use aggregator `mean`"
+        )
