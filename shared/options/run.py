@@ -6,7 +6,9 @@ from pydantic import Field, model_validator
 
 from shared.mechanism import PrivacyUnit
 from shared.message import Message
+from shared.options.evaluation import EvaluationOptions
 from shared.options.review import ReviewOptions
+from shared.options.training import TrainingOptions
 
 MAX_BANKS = 500
 
@@ -38,6 +40,8 @@ class RunOptions(Message):
     round_seconds: float = Field(300, ge=0.1, le=86_400, description="How long a round waits for a slow bank.")
     offer_seconds: float = Field(3600, ge=0.1, le=2_592_000, description="How long banks have to accept the run.")
 
+    training: TrainingOptions = TrainingOptions()
+    evaluation: EvaluationOptions = EvaluationOptions()
     review: ReviewOptions = ReviewOptions()
 
     @model_validator(mode="after")

@@ -1,0 +1,88 @@
+"""The stage that judges a model on the banks' holdout units, and picks its deployment threshold."""
+
+import numpy as np
+
+from coordinator.learners.evaluation_holdout import RATES, Holdout
+from coordinator.learners.learner import Aggregate, Context, Stage, measure
+from shared.accounting import HOLDOUT_SHARE
+from shared.arrays import Floats
+from shared.evaluation import Evaluation, Metric, Metrics
+from shared.metrics import Ranking
+from shared.models.registry import AnyModel
+from shared.options.evaluation import EvaluationOptions
+from shared.protocol.work import Reading
+from shared.queries.scores import ScoreHistogram
+
+NOISED_EDGES = np.linspace(-10, 6, 65)
+EXACT_EDGES = 6 * np.sinh(np.linspace(-2.4, 2.4, 1023))
+
+# An institution releases shares of its rows, and not how many there are. Read as so many, sampling error vanishes.
+INSTITUTION_ROWS = 1e6
+
+
+def evaluate(context: Context, model: AnyModel, share: float) -> Stage[Evaluation]:
+    """One round, which spends `share` of the holdout's budget."""
+    if context.options.privacy:
+        query = ScoreHistogram(model=model, edges=tuple(NOISED_EDGES))
+    else:
+        query = ScoreHistogram(model=model, edges=tuple(EXACT_EDGES), spread="even")
+    aggregate = yield measure("evaluation", scores=context.request(query, "holdout", share))
+    evaluation = assess(context, query, aggregate)
+    context.report(evaluation)
+    return evaluation
+
+
+def assess(context: Context, query: ScoreHistogram, aggregate: Aggregate) -> Evaluation:
+    options = context.options
+    rows_per_unit = INSTITUTION_ROWS if options.privacy and options.privacy_unit == "institution" else HOLDOUT_SHARE
+
+    def read(reading: Reading, doubt: float) -> Holdout:
+        return Holdout.read(query, reading["scores"], reading.size * rows_per_unit, doubt, context.random)
+
+    thresholds = np.append(0.5 + np.tanh(np.array(query.edges[::-1]) / 2) / 2, 0.0)
+    pooled = read(aggregate, doubt=1)
+    cut, no_threshold = _choose_cut(pooled.best, options.evaluation)
+    no_threshold = pooled.undefined or no_threshold
+    # Among many banks, noise alone would lift some bank with no fraud past a lower bar.
+    banks = {name: read(reading, doubt=4).metrics(cut, thresholds) for name, reading in aggregate.readings.items()}
+    recalls = {name: found.recall.value for name, found in banks.items() if found.recall.value is not None}
+    worst = min(recalls, key=recalls.__getitem__, default=None)
+    return Evaluation(
+        overall=pooled.metrics(cut, thresholds),
+        threshold=None if no_threshold else thresholds[cut],
+        no_threshold=no_threshold,
+        measured_at=thresholds[cut],
+        banks=banks,
+        size_weighted={name: _size_weighted(name, banks, aggregate) for name in RATES},
+        worst_bank=worst,
+        worst_recall=Metric(undefined="no bank has a recall") if worst is None else banks[worst].recall,
+    )
+
+
+def _choose_cut(ranking: Ranking, options: EvaluationOptions) -> tuple[int, str | None]:
+    """The last bin that alerts; or the bin with the best F1, and why none would do."""
+    if options.alert_rate is not None:
+        allowed = ranking.alert_rate <= options.alert_rate
+        miss = f"no threshold alerts on at most {options.alert_rate:.3g} of rows and catches fraud"
+        miss += "; raise evaluation.alert_rate"
+    else:
+        allowed = ranking.precision >= options.precision - 1e-6
+        miss = f"no threshold reaches a precision of {options.precision:.3g}"
+        miss += "; lower evaluation.precision, or set evaluation.alert_rate"
+    caught: Floats = np.where(allowed, ranking.fraud, 0.0)
+    if caught.max() < 0.5:
+        return int(ranking.f1.argmax()), miss
+    return int((caught >= caught.max() - 0.01).argmax()), None  # of equal recalls, the one with the fewest alerts
+
+
+def _size_weighted(name: str, banks: dict[str, Metrics], aggregate: Aggregate) -> Metric:
+    defined = {bank: metric for bank, found in banks.items() if (metric := getattr(found, name)).value is not None}
+    if not defined:
+        return Metric(undefined="no bank has a value")
+    weights = np.array([aggregate.readings[bank].size for bank in defined])
+    weights /= weights.sum()
+    values, lows, highs, noises = np.array([(m.value, m.low, m.high, m.noise) for m in defined.values()]).T
+    # Averaging the bounds is wide, but does not assume that the banks' errors cancel: under noise they lean one way.
+    return Metric(
+        value=weights @ values, low=weights @ lows, high=weights @ highs, noise=float(np.linalg.norm(weights * noises))
+    )

@@ -1,0 +1,49 @@
+"""Named recipes. A preset only fills in options, and any option given beside it wins."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from shared.errors import SettingsError, explain
+from shared.options.run import RunOptions
+
+PRESETS: dict[str, dict[str, Any]] = {
+    # Unweighted, the mean loss of a rare class is so flat that λ = 0.02 would leave no coefficient standing.
+    "aml-logistic": {
+        "model": "logistic",
+        "training": {"l1": 0.02, "rebalance": "class-weights", "fraud_weight": "balanced"},
+    },
+    "fraud-smote": {
+        "model": "mlp",
+        "rounds": 50,
+        "training": {"rebalance": "smote", "local_epochs": 2, "client_fraction": 0.4, "learning_rate": 0.01},
+        "evaluation": {"early_stopping": True},
+    },
+}
+
+
+def resolve(raw: Mapping[str, Any]) -> RunOptions:
+    """Check a run's options, laid over those of the preset that `raw["preset"]` names, if any."""
+    given = dict(raw)
+    name = given.pop("preset", None)
+    if name is not None and not (isinstance(name, str) and name in PRESETS):
+        raise SettingsError(f"preset: there is no preset {name!r:.60}; choose one of {', '.join(PRESETS)}")
+    options = given if name is None else _overlay(PRESETS[name], given)
+    # A preset's class weight goes with its rebalancing, when the user chooses another.
+    training = given.get("training")
+    if name and isinstance(training, Mapping) and training.get("rebalance") in ("none", "smote"):
+        options["training"]["fraud_weight"] = training.get("fraud_weight")
+    try:
+        return RunOptions.model_validate(options)
+    except ValidationError as error:
+        raise SettingsError(explain(error)) from error
+
+
+def _overlay(base: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    sections = {
+        name: _overlay(base[name], value)
+        for name, value in given.items()
+        if isinstance(value, Mapping) and isinstance(base.get(name), Mapping)
+    }
+    return {**base, **given, **sections}
