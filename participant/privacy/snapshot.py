@@ -1,4 +1,4 @@
-"""A bank's records as one run sees them: grouped into units, and split into training and holdout by the run's secret."""
+"""A bank's records as one run sees them: grouped into units, and split into training and holdout by its secret."""
 
 import hashlib
 from collections.abc import Iterator, Sequence

@@ -35,10 +35,15 @@ class RunOptions(Message):
     secure_aggregation: bool = Field(False, description="Mask the releases, so that only groups' sums are seen.")
 
     quorum: int | None = Field(
-        None, ge=1, le=MAX_BANKS, description="Releases that a round needs; by default two thirds of the banks asked."
+        None, ge=1, le=MAX_BANKS, description="Releases that a round needs; by default a majority of the banks asked."
     )
     round_seconds: float = Field(300, ge=0.1, le=86_400, description="How long a round waits for a slow bank.")
-    offer_seconds: float = Field(3600, ge=0.1, le=2_592_000, description="How long banks have to accept the run.")
+    offer_seconds: float | None = Field(
+        None,
+        ge=0.1,
+        le=2_592_000,
+        description="How long banks have to accept; by default round_seconds. Raise it when they approve runs by hand.",
+    )
 
     training: TrainingOptions = TrainingOptions()
     evaluation: EvaluationOptions = EvaluationOptions()
