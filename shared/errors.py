@@ -13,10 +13,8 @@ FedvigilError
     ├── Unauthenticated, Forbidden, NotFound, Conflict, TooLarge, Invalid, TooFrequent
 """
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from pydantic import ValidationError
+from collections.abc import Sequence
+from typing import Any, Protocol
 
 
 class FedvigilError(Exception):
@@ -87,10 +85,14 @@ class TooFrequent(Refused):
     status = 429
 
 
-def explain(error: "ValidationError") -> str:
+class _Findings(Protocol):
+    def errors(self) -> Sequence[Any]: ...
+
+
+def explain(error: _Findings) -> str:
     """Pydantic's first few findings on one line, without the input, which may be secret or huge."""
     findings = []
-    for finding in error.errors(include_input=False)[:5]:
+    for finding in error.errors()[:5]:
         place = ".".join(str(step)[:60] for step in finding["loc"])
         rule = finding["msg"].removeprefix("Value error, ")[:400]
         findings.append(f"{place}: {rule}" if place else rule)

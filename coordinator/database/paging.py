@@ -1,0 +1,23 @@
+"""Pages by key and not by offset, so that the millionth row is as quick to reach as the first."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from sqlalchemy import Column, Connection, Row, Select
+
+from coordinator.views import Page
+
+Item = TypeVar("Item")
+
+
+def page(
+    connection: Connection,
+    query: Select[Any],
+    key: Column[int],
+    after: int,
+    limit: int,
+    view: Callable[[Row[Any]], Item],
+) -> Page[Item]:
+    rows = connection.execute(query.where(key > after).order_by(key).limit(limit + 1)).all()
+    last_key = rows[limit - 1]._mapping[key] if len(rows) > limit else None
+    return Page(items=[view(row) for row in rows[:limit]], next=last_key)

@@ -1,0 +1,1 @@
+"""Holding a suspicious version until a human decides."""

@@ -1,0 +1,1 @@
+"""The life of a run: submission, rounds, releases and versions."""

@@ -1,0 +1,93 @@
+"""Greet a bank, and hand it its next task."""
+
+from typing import Any
+
+from sqlalchemy import Connection, Row, and_, bindparam, select, update
+
+from coordinator.database.connection import Database
+from coordinator.database.tables import contributions, principals, rounds, run_banks, runs
+from coordinator.runs.rounds import set_banks
+from coordinator.runs.states import LIVE
+from coordinator.runs.stored import IN_ROUND, parse_task
+from shared.errors import Conflict
+from shared.protocol.exchange import Assignment, Hello, Poll, Welcome
+from shared.signing import Signed
+from shared.version import PROTOCOL, __version__
+
+_EXPECTED = (
+    select(*contributions.c["run", "round", "key_share"], rounds.c.task, run_banks.c.absent)
+    .join(rounds, and_(rounds.c.run == contributions.c.run, rounds.c.number == contributions.c.round))
+    .join(run_banks, and_(run_banks.c.run == contributions.c.run, run_banks.c.bank == contributions.c.bank))
+    .where(contributions.c.bank == bindparam("bank"), contributions.c.state == "expected")
+    .order_by(contributions.c.id)
+)
+_RUN_STATES = (
+    select(runs.c.id, runs.c.state)
+    .join(run_banks)
+    .where(run_banks.c.bank == bindparam("bank"), runs.c.id.in_(bindparam("runs", expanding=True)))
+)
+_KEY_SHARES = select(contributions.c.bank, contributions.c.key_share).where(IN_ROUND)
+
+
+def greet(database: Database, bank: str, hello: Hello) -> Welcome:
+    if hello.protocol != PROTOCOL:
+        raise Conflict(
+            f"this bank speaks protocol {hello.protocol} (fedvigil {hello.software}), and the coordinator speaks "
+            f"protocol {PROTOCOL} (fedvigil {__version__}); upgrade the older one"
+        )
+    with database.write() as transaction:
+        execute = transaction.connection.execute
+        execute(update(principals).filter_by(name=bank).values(last_seen=transaction.now))
+        execute(update(run_banks).filter_by(bank=bank, absent=True).values(absent=False))
+        latest = (
+            select(*contributions.c["body", "key", "signature"])
+            .where(contributions.c.bank == bank, contributions.c.sequence > 0)
+            .order_by(contributions.c.sequence.desc())
+        )
+        last = execute(latest.limit(1)).mappings().first()
+    return Welcome(
+        protocol=PROTOCOL,
+        software=__version__,
+        bank=bank,
+        coordinator_key=transaction.signer.public_key,
+        last_release=Signed.model_validate(dict(last)) if last else None,
+    )
+
+
+def mark_seen(database: Database, bank: str) -> None:
+    with database.write() as transaction:
+        transaction.connection.execute(update(principals).filter_by(name=bank).values(last_seen=transaction.now))
+
+
+def assignment(database: Database, bank: str, poll: Poll) -> Assignment:
+    """What the bank should do now. It is empty if there is nothing: the caller decides whether to wait."""
+    with database.read() as connection:
+        for row in connection.execute(_EXPECTED, {"bank": bank}).all():
+            key_shares = _key_shares(connection, bank, row) if row.key_share else ()
+            if row.run not in poll.undecided and key_shares is not None:
+                break
+        else:
+            return Assignment(ended=_ended(connection, bank, poll.open_runs))
+    if row.absent:
+        with database.write() as transaction:
+            set_banks(transaction, row.run, [bank], absent=False)
+    return Assignment(task=row.task, key_shares=key_shares)
+
+
+def roster_shares(connection: Connection, bank: str, run: str, number: int, task_text: str) -> list[str | None]:
+    """The key share of each bank that masks with this one; None for any that has not sent its own yet."""
+    roster = next(roster for roster in parse_task(task_text).rosters if bank in roster)
+    shares = {peer: share for peer, share in connection.execute(_KEY_SHARES, {"of_run": run, "of_round": number})}
+    return [shares[peer] for peer in roster]
+
+
+def _key_shares(connection: Connection, bank: str, row: Row[Any]) -> tuple[Signed, ...] | None:
+    shares = roster_shares(connection, bank, row.run, row.round, row.task)
+    return tuple(Signed.model_validate_json(share) for share in shares if share) if all(shares) else None
+
+
+def _ended(connection: Connection, bank: str, open_runs: tuple[str, ...]) -> dict[str, str]:
+    if not open_runs:
+        return {}
+    states = {run: state for run, state in connection.execute(_RUN_STATES, {"bank": bank, "runs": open_runs})}
+    return {run: states.get(run, "unknown") for run in open_runs if states.get(run) not in LIVE}

@@ -1,0 +1,86 @@
+"""Runs and rounds as the API shows them. `only_bank` is a member's name: it then sees no other bank's figures."""
+
+import json
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, and_, func, select
+
+from coordinator.database.paging import page
+from coordinator.database.tables import audit_events, contributions, rounds, run_banks, runs
+from coordinator.runs.stored import parse_terms, spending, worst_guarantee
+from coordinator.views import Page, RoundView, RunBank, RunSummary, RunView
+from shared.errors import NotFound
+from shared.evaluation import Evaluation
+from shared.guarantee import Guarantee
+
+
+def list_runs(connection: Connection, only_bank: str | None, after: int, limit: int) -> Page[RunSummary]:
+    return page(connection, _visible(only_bank), runs.c.number, after, limit, lambda row: RunSummary(**_summary(row)))
+
+
+def visible_run(connection: Connection, run: str, only_bank: str | None) -> Row[Any]:
+    if row := connection.execute(_visible(only_bank).where(runs.c.id == run)).first():
+        return row
+    raise NotFound(f"there is no run {run!r}; GET /v1/runs lists them")
+
+
+def describe_run(connection: Connection, run: str, only_bank: str | None = None) -> RunView:
+    row = visible_run(connection, run, only_bank)
+    terms, spent = parse_terms(row.terms), spending(connection, run)
+    refusals = select(contributions.c.bank, func.count()).filter_by(run=run, state="refused")
+    refused = {bank: count for bank, count in connection.execute(refusals.group_by(contributions.c.bank))}
+    banks = [
+        RunBank(
+            bank=member.bank,
+            state=member.state,
+            reason=member.reason,
+            flagged=member.flagged,
+            refused=refused.get(member.bank, 0),
+            privacy=Guarantee.of(terms, *spent.get(member.bank, (0.0, 0.0))),
+        )
+        for member in connection.execute(select(run_banks).filter_by(run=run).order_by(run_banks.c.bank))
+        if only_bank in (None, member.bank)
+    ]
+    notes = select(audit_events.c.details).filter_by(run=run, kind="run.note").order_by(audit_events.c.sequence)
+    return RunView(
+        **_summary(row),
+        options=terms.options,
+        privacy=worst_guarantee(terms, spent),
+        tolerance=_latest(connection, run, "tolerance"),
+        evaluation=_evaluation(_latest(connection, run, "evaluation"), only_bank),
+        banks=banks,
+        notes=[json.loads(details)["text"] for details in connection.scalars(notes)],
+    )
+
+
+def list_rounds(connection: Connection, run: str, only_bank: str | None, after: int, limit: int) -> Page[RoundView]:
+    def view(row: Row[Any]) -> RoundView:
+        return RoundView(**row._asdict() | {"evaluation": _evaluation(row.evaluation, only_bank)})
+
+    visible_run(connection, run, only_bank)
+    query = select(*rounds.c[tuple(RoundView.model_fields)]).filter_by(run=run)
+    return page(connection, query, rounds.c.number, after, limit, view)
+
+
+def _visible(only_bank: str | None) -> Select[Any]:
+    query = select(runs, rounds.c.stage).join(rounds, and_(rounds.c.run == runs.c.id, rounds.c.number == runs.c.round))
+    if only_bank is None:
+        return query
+    return query.where(runs.c.id.in_(select(run_banks.c.run).filter_by(bank=only_bank)))
+
+
+def _summary(row: Row[Any]) -> dict[str, Any]:
+    stored = {name: value for name, value in row._asdict().items() if name in RunSummary.model_fields}
+    return stored | {"model": parse_terms(row.terms).options.model}
+
+
+def _latest(connection: Connection, run: str, name: str) -> Any:
+    known = select(rounds.c[name]).filter_by(run=run).where(rounds.c[name].is_not(None))
+    return connection.scalar(known.order_by(rounds.c.number.desc()).limit(1))
+
+
+def _evaluation(text: str | None, only_bank: str | None) -> Evaluation | None:
+    if text is None:
+        return None
+    evaluation = Evaluation.model_validate_json(text)
+    return evaluation if only_bank is None else evaluation.seen_by(only_bank)
