@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import AwareDatetime, BaseModel, Field
-from sqlalchemy import Connection, Row, Select, select
+from sqlalchemy import Connection, select
 
 from coordinator.audit.log import timestamp
 from coordinator.database.paging import page
-from coordinator.database.tables import audit_events, contributions, run_banks, runs, versions
+from coordinator.database.tables import AnyRow, AnySelect, audit_events, contributions, run_banks, runs, versions
 from coordinator.runs.stored import parse_terms, spending
 from coordinator.runs.versions import HITS
 from coordinator.views import ContributionView, EventView, Page, Spending, VersionView
@@ -39,7 +39,7 @@ def list_events(connection: Connection, chosen: Selection, only_bank: str | None
     if chosen.until:
         query = query.where(audit_events.c.at < timestamp(chosen.until.timestamp()))
 
-    def view(row: Row[Any]) -> EventView:
+    def view(row: AnyRow) -> EventView:
         return EventView(**row._asdict() | {"details": json.loads(row.details)})
 
     return page(connection, query, audit_events.c.sequence, chosen.after, chosen.limit, view)
@@ -64,7 +64,7 @@ def list_versions(
     for bank in filter(None, (chosen.bank, only_bank)):
         query = query.where(versions.c.run.in_(select(run_banks.c.run).filter_by(bank=bank)))
 
-    def view(row: Row[Any]) -> VersionView:
+    def view(row: AnyRow) -> VersionView:
         return VersionView(**row._asdict() | {"hits": HITS.validate_json(row.hits or "[]")})
 
     return page(connection, query, versions.c.id, chosen.after, chosen.limit, view)
@@ -73,7 +73,7 @@ def list_versions(
 def list_spending(connection: Connection, chosen: Selection, only_bank: str | None) -> Page[Spending]:
     """ε is recomputed from the stored μ². A page holds `limit` runs, with a row for each of their banks."""
 
-    def view(row: Row[Any]) -> list[Spending]:
+    def view(row: AnyRow) -> list[Spending]:
         return [
             Spending(run=row.id, bank=bank, mu2=spent[0], privacy=Guarantee.of(parse_terms(row.terms), *spent))
             for bank, spent in sorted(spending(connection, row.id).items())
@@ -85,11 +85,11 @@ def list_spending(connection: Connection, chosen: Selection, only_bank: str | No
     return Page(items=[row for rows in by_run.items for row in rows], next=by_run.next)
 
 
-def _equal(query: Select[Any], **wanted: object) -> Select[Any]:
+def _equal(query: AnySelect, **wanted: object) -> AnySelect:
     return query.filter_by(**{name: value for name, value in wanted.items() if value is not None})
 
 
-def _between(query: Select[Any], moment: Any, chosen: Selection) -> Select[Any]:
+def _between(query: AnySelect, moment: Any, chosen: Selection) -> AnySelect:
     if chosen.since:
         query = query.where(moment >= chosen.since.timestamp())
     return query.where(moment < chosen.until.timestamp()) if chosen.until else query

@@ -1,10 +1,11 @@
 """Pages by key and not by offset, so that the millionth row is as quick to reach as the first."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from sqlalchemy import Column, Connection, Row, Select
+from sqlalchemy import Column, Connection
 
+from coordinator.database.tables import AnyRow, AnySelect
 from coordinator.views import Page
 
 Item = TypeVar("Item")
@@ -12,11 +13,11 @@ Item = TypeVar("Item")
 
 def page(
     connection: Connection,
-    query: Select[Any],
+    query: AnySelect,
     key: Column[int],
     after: int,
     limit: int,
-    view: Callable[[Row[Any]], Item],
+    view: Callable[[AnyRow], Item],
 ) -> Page[Item]:
     rows = connection.execute(query.where(key > after).order_by(key).limit(limit + 1)).all()
     last_key = rows[limit - 1]._mapping[key] if len(rows) > limit else None

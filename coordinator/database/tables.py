@@ -1,5 +1,7 @@
 """Every table. Times are seconds since 1970 on the database's clock; messages are their exact JSON text."""
 
+from typing import Any
+
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -9,10 +11,15 @@ from sqlalchemy import (
     Index,
     Integer,
     MetaData,
+    Row,
+    Select,
     Table,
     Text,
     UniqueConstraint,
 )
+
+AnyRow = Row[*tuple[Any, ...]]
+AnySelect = Select[*tuple[Any, ...]]
 
 metadata = MetaData(
     naming_convention={

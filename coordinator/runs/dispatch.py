@@ -1,11 +1,9 @@
 """Greet a bank, and hand it its next task."""
 
-from typing import Any
-
-from sqlalchemy import Connection, Row, and_, bindparam, select, update
+from sqlalchemy import Connection, and_, bindparam, select, update
 
 from coordinator.database.connection import Database
-from coordinator.database.tables import contributions, principals, rounds, run_banks, runs
+from coordinator.database.tables import AnyRow, contributions, principals, rounds, run_banks, runs
 from coordinator.runs.rounds import set_banks
 from coordinator.runs.states import LIVE
 from coordinator.runs.stored import IN_ROUND, parse_task
@@ -81,7 +79,7 @@ def roster_shares(connection: Connection, bank: str, run: str, number: int, task
     return [shares[peer] for peer in roster]
 
 
-def _key_shares(connection: Connection, bank: str, row: Row[Any]) -> tuple[Signed, ...] | None:
+def _key_shares(connection: Connection, bank: str, row: AnyRow) -> tuple[Signed, ...] | None:
     shares = roster_shares(connection, bank, row.run, row.round, row.task)
     return tuple(Signed.model_validate_json(share) for share in shares if share) if all(shares) else None
 

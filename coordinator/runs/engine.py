@@ -3,12 +3,11 @@
 import logging
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
-from sqlalchemy import Connection, Row, and_, bindparam, select
+from sqlalchemy import Connection, and_, bindparam, select
 
 from coordinator.database.connection import Database, Transaction, clock
-from coordinator.database.tables import rounds, runs
+from coordinator.database.tables import AnyRow, rounds, runs
 from coordinator.runs.course import Course, Outcome
 from coordinator.runs.rounds import close, end_run, progress
 from coordinator.runs.settlement import abandon_round, commit_round, shortfall
@@ -55,18 +54,18 @@ class Engine:
                     with self._database.write() as transaction:
                         close(transaction, row.run, row.number, row.task)
 
-    def _settle(self, closed: Row[Any]) -> None:
+    def _settle(self, closed: AnyRow) -> None:
         try:
             self._write_if_unchanged(closed, self._conclusion(closed))
         except StorageError:
             raise
-        except Exception as error:  # noqa: BLE001 - a fault in one run's arithmetic must not stall it and all others
+        except Exception as error:
             if not isinstance(error, RunFailed):
                 log.exception("run %s failed in round %d", closed.run, closed.number)
             reason = str(error) if isinstance(error, RunFailed) else f"round {closed.number} broke down: {error!r:.500}"
             self._write_if_unchanged(closed, lambda transaction: end_run(transaction, closed.run, "failed", reason))
 
-    def _conclusion(self, closed: Row[Any]) -> Callable[[Transaction], None]:
+    def _conclusion(self, closed: AnyRow) -> Callable[[Transaction], None]:
         """Aggregation is slow, so it happens before the transaction and not inside it."""
         terms = parse_terms(closed.terms)
         with self._database.read() as connection:
@@ -82,7 +81,7 @@ class Engine:
         conclude = abandon_round if _is_broken(closed, releases) else commit_round
         return partial(conclude, terms=terms, closed=closed, outcome=outcome)
 
-    def _write_if_unchanged(self, closed: Row[Any], write: Callable[[Transaction], None]) -> None:
+    def _write_if_unchanged(self, closed: AnyRow, write: Callable[[Transaction], None]) -> None:
         """Another replica, a reviewer or a cancellation may have got there first."""
         with self._database.write() as transaction:
             seen = {"run": closed.run, "number": closed.number, "revision": closed.revision}
@@ -90,20 +89,20 @@ class Engine:
                 write(transaction)
 
 
-def replay_round(connection: Connection, course: Course, stored: Row[Any]) -> Outcome:
+def replay_round(connection: Connection, course: Course, stored: AnyRow) -> Outcome:
     """Take a course through one stored round, exactly as the engine first did."""
     return _feed(course, stored, accepted_releases(connection, stored.run, stored.number))
 
 
-def _feed(course: Course, stored: Row[Any], releases: dict[str, Release]) -> Outcome:
+def _feed(course: Course, stored: AnyRow, releases: dict[str, Release]) -> Outcome:
     task = parse_task(stored.task)
     return course.abandon(task, stored.keys_out) if _is_broken(stored, releases) else course.absorb(task, releases)
 
 
-def _is_broken(stored: Row[Any], releases: dict[str, Release]) -> bool:
+def _is_broken(stored: AnyRow, releases: dict[str, Release]) -> bool:
     """With one part of a secure sum missing, its masks do not cancel."""
     return len(releases) < sum(map(len, parse_task(stored.task).rosters))
 
 
-def _fail_short(transaction: Transaction, closed: Row[Any]) -> None:
+def _fail_short(transaction: Transaction, closed: AnyRow) -> None:
     end_run(transaction, closed.run, "failed", shortfall(closed, progress(transaction, closed.run, closed.number)))

@@ -3,12 +3,12 @@
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import Row, and_, bindparam, select
+from sqlalchemy import and_, bindparam, select
 
 from coordinator.access.roles import Principal
 from coordinator.audit.log import head_text, record
 from coordinator.database.connection import Database, Transaction
-from coordinator.database.tables import audit_events, contributions, rounds, runs
+from coordinator.database.tables import AnyRow, audit_events, contributions, rounds, runs
 from coordinator.runs.checks import fault_in
 from coordinator.runs.dispatch import roster_shares
 from coordinator.runs.rounds import close_if_complete, drop_bank, move, set_banks, set_contributions
@@ -69,7 +69,7 @@ def take_key_share(database: Database, bank: Principal, signed: Signed) -> None:
             transaction.announce("tasks")
 
 
-def refuse_slot(transaction: Transaction, slot: Row[Any], reason: str) -> None:
+def refuse_slot(transaction: Transaction, slot: AnyRow, reason: str) -> None:
     """Stop expecting a release from a bank."""
     set_contributions(transaction, slot.run, slot.round, {slot.bank: {"state": "refused", "reason": reason}})
     record(transaction, "release.barred", run=slot.run, round=slot.round, bank=slot.bank, reason=reason)
@@ -84,7 +84,7 @@ def stop_expecting(transaction: Transaction, bank: str, reason: str) -> None:
         refuse_slot(transaction, slot, reason)
 
 
-def _slot(transaction: Transaction, bank: Principal, run: str, number: int) -> Row[Any] | None:
+def _slot(transaction: Transaction, bank: Principal, run: str, number: int) -> AnyRow | None:
     return transaction.connection.execute(_SLOT, {"of_run": run, "of_round": number, "of_bank": bank.name}).first()
 
 
@@ -116,7 +116,7 @@ def _log_stray(database: Database, bank: Principal, signed: Signed, reason: str)
     return f"the message was refused: {reason}"
 
 
-def _fill(transaction: Transaction, slot: Row[Any], signed: Signed, release: Release | None, malformed: str) -> Receipt:
+def _fill(transaction: Transaction, slot: AnyRow, signed: Signed, release: Release | None, malformed: str) -> Receipt:
     task, terms = parse_task(slot.task), parse_terms(slot.terms)
     fault = fault_in(release, task, slot.task_hash, slot.bank) if release else malformed
     declined = release.declined if release and not fault else None

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, and_, func, select
+from sqlalchemy import Connection, and_, func, select
 
 from coordinator.database.paging import page
-from coordinator.database.tables import audit_events, contributions, rounds, run_banks, runs
+from coordinator.database.tables import AnyRow, AnySelect, audit_events, contributions, rounds, run_banks, runs
 from coordinator.runs.stored import parse_terms, spending, worst_guarantee
 from coordinator.views import Page, RoundView, RunBank, RunSummary, RunView
 from shared.errors import NotFound
@@ -18,7 +18,7 @@ def list_runs(connection: Connection, only_bank: str | None, after: int, limit: 
     return page(connection, _visible(only_bank), runs.c.number, after, limit, lambda row: RunSummary(**_summary(row)))
 
 
-def visible_run(connection: Connection, run: str, only_bank: str | None) -> Row[Any]:
+def visible_run(connection: Connection, run: str, only_bank: str | None) -> AnyRow:
     if row := connection.execute(_visible(only_bank).where(runs.c.id == run)).first():
         return row
     raise NotFound(f"there is no run {run!r}; GET /v1/runs lists them")
@@ -54,7 +54,7 @@ def describe_run(connection: Connection, run: str, only_bank: str | None = None)
 
 
 def list_rounds(connection: Connection, run: str, only_bank: str | None, after: int, limit: int) -> Page[RoundView]:
-    def view(row: Row[Any]) -> RoundView:
+    def view(row: AnyRow) -> RoundView:
         return RoundView(**row._asdict() | {"evaluation": _evaluation(row.evaluation, only_bank)})
 
     visible_run(connection, run, only_bank)
@@ -62,14 +62,14 @@ def list_rounds(connection: Connection, run: str, only_bank: str | None, after: 
     return page(connection, query, rounds.c.number, after, limit, view)
 
 
-def _visible(only_bank: str | None) -> Select[Any]:
+def _visible(only_bank: str | None) -> AnySelect:
     query = select(runs, rounds.c.stage).join(rounds, and_(rounds.c.run == runs.c.id, rounds.c.number == runs.c.round))
     if only_bank is None:
         return query
     return query.where(runs.c.id.in_(select(run_banks.c.run).filter_by(bank=only_bank)))
 
 
-def _summary(row: Row[Any]) -> dict[str, Any]:
+def _summary(row: AnyRow) -> dict[str, Any]:
     stored = {name: value for name, value in row._asdict().items() if name in RunSummary.model_fields}
     return stored | {"model": parse_terms(row.terms).options.model}
 

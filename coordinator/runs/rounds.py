@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Row, and_, bindparam, insert, select, update
+from sqlalchemy import and_, bindparam, insert, select, update
 
 from coordinator.audit.log import COORDINATOR, record
 from coordinator.database.connection import Transaction
-from coordinator.database.tables import contributions, principals, rounds, run_banks, runs, versions
+from coordinator.database.tables import AnyRow, contributions, principals, rounds, run_banks, runs, versions
 from coordinator.learners.learner import Step
 from coordinator.runs.states import RoundState, RunState
 from coordinator.runs.stored import IN_ROUND, parse_task
@@ -57,7 +57,7 @@ def set_contributions(transaction: Transaction, run: str, number: int, by_bank: 
         transaction.connection.execute(_SET_CONTRIBUTION, changes)
 
 
-def progress(transaction: Transaction, run: str, number: int) -> Sequence[Row[Any]]:
+def progress(transaction: Transaction, run: str, number: int) -> Sequence[AnyRow]:
     return transaction.connection.execute(_PROGRESS, {"of_run": run, "of_round": number}).all()
 
 
@@ -168,7 +168,7 @@ def _open(transaction: Transaction, task: Task, asked: Sequence[str], quorum: in
     transaction.announce("tasks", "rounds")
 
 
-def _dropouts(rows: Sequence[Row[Any]], rosters: Sequence[Sequence[str]]) -> list[str]:
+def _dropouts(rows: Sequence[AnyRow], rosters: Sequence[Sequence[str]]) -> list[str]:
     """The banks that held up a masked round, as opposed to those that were waiting for them."""
     if any(row.state not in ("accepted", "expected") for row in rows):
         return []

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import select
 
 from coordinator.audit.log import record
 from coordinator.database.connection import Transaction
-from coordinator.database.tables import run_banks
+from coordinator.database.tables import AnyRow, run_banks
 from coordinator.review.screening import screen
 from coordinator.runs.course import Outcome
 from coordinator.runs.rounds import drop_bank, end_run, move, open_step, progress, set_banks, set_contributions, set_run
@@ -20,7 +20,7 @@ from shared.protocol.terms import Terms
 LAST_ENTRY_ROUND = 1
 
 
-def commit_round(transaction: Transaction, terms: Terms, closed: Row[Any], outcome: Outcome) -> None:
+def commit_round(transaction: Transaction, terms: Terms, closed: AnyRow, outcome: Outcome) -> None:
     run, number = terms.run, closed.number
     if not closed.approved:  # an approved round was recorded when it was held
         if number <= LAST_ENTRY_ROUND:
@@ -38,7 +38,7 @@ def commit_round(transaction: Transaction, terms: Terms, closed: Row[Any], outco
     _go_on(transaction, terms, number, outcome)
 
 
-def abandon_round(transaction: Transaction, terms: Terms, closed: Row[Any], outcome: Outcome) -> None:
+def abandon_round(transaction: Transaction, terms: Terms, closed: AnyRow, outcome: Outcome) -> None:
     """Nothing is unmasked. Whoever broke off the attempt is out, so that it cannot do so twice."""
     move(transaction, terms.run, closed.number, "closed", "abandoned")
     record(transaction, "round.abandoned", run=terms.run, round=closed.number, was_paid=closed.keys_out)
@@ -46,7 +46,7 @@ def abandon_round(transaction: Transaction, terms: Terms, closed: Row[Any], outc
     _go_on(transaction, terms, closed.number, outcome)
 
 
-def shortfall(closed: Row[Any], rows: Sequence[Row[Any]]) -> str:
+def shortfall(closed: AnyRow, rows: Sequence[AnyRow]) -> str:
     """Why a round missed its quorum, bank by bank."""
     accepted = sum(row.state == "accepted" for row in rows)
     others = "; ".join(f"{row.bank}: {row.reason}" for row in rows if row.state != "accepted")
@@ -77,7 +77,7 @@ def _drop_failed(transaction: Transaction, run: str, number: int, states: Sequen
             drop_bank(transaction, run, row.bank, f"round {number}: {row.reason}")
 
 
-def _record_aggregation(transaction: Transaction, run: str, closed: Row[Any], outcome: Outcome) -> None:
+def _record_aggregation(transaction: Transaction, run: str, closed: AnyRow, outcome: Outcome) -> None:
     number = closed.number
     findings = {
         bank: {"weight": finding.weight, "anomaly": finding.anomaly, "suspicion": finding.suspicion.score}

@@ -1,11 +1,10 @@
 """Read a run's rows back as messages."""
 
 from functools import lru_cache
-from typing import Any
 
-from sqlalchemy import Connection, Row, and_, bindparam, func, select
+from sqlalchemy import Connection, and_, bindparam, func, select
 
-from coordinator.database.tables import contributions, rounds, runs
+from coordinator.database.tables import AnyRow, contributions, rounds, runs
 from shared.errors import NotFound
 from shared.guarantee import Guarantee
 from shared.protocol.task import Release, Task
@@ -33,13 +32,13 @@ _SPENT = (
 )
 
 
-def load_run(connection: Connection, run: str) -> Row[Any]:
+def load_run(connection: Connection, run: str) -> AnyRow:
     if row := connection.execute(_RUN, {"run": run}).first():
         return row
     raise NotFound(f"there is no run {run!r}; GET /v1/runs lists them")
 
 
-def load_round(connection: Connection, run: str, number: int) -> Row[Any]:
+def load_round(connection: Connection, run: str, number: int) -> AnyRow:
     return connection.execute(_ROUND, {"run": run, "round": number}).one()
 
 

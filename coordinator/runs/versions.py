@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from coordinator.audit.log import COORDINATOR, record
 from coordinator.database.connection import Transaction
-from coordinator.database.tables import versions
+from coordinator.database.tables import AnyRow, versions
 from coordinator.learners.learner import Candidate
 from coordinator.review.rules import Hit
 from coordinator.runs.rounds import set_run
@@ -61,17 +61,17 @@ def add_version(
         record(transaction, "version.held", **place, version=number, hits=[hit.model_dump() for hit in hits])
 
 
-def load_version(connection: Connection, run: str, number: int) -> Row[Any]:
+def load_version(connection: Connection, run: str, number: int) -> AnyRow:
     if row := connection.execute(select(versions).filter_by(run=run, number=number)).first():
         return row
     raise NotFound(f"run {run} has no version {number}; GET /v1/audit/versions lists them")
 
 
-def last_accepted(connection: Connection, run: str) -> Row[Any] | None:
+def last_accepted(connection: Connection, run: str) -> AnyRow | None:
     return connection.execute(_LAST_ACCEPTED, {"run": run}).first()
 
 
-def current_version(connection: Connection) -> Row[Any] | None:
+def current_version(connection: Connection) -> AnyRow | None:
     """The consortium's model: whichever version was published last."""
     published = select(versions).where(versions.c.published_at.is_not(None))
     return connection.execute(published.order_by(versions.c.published_at.desc()).limit(1)).first()

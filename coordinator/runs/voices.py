@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from shared.arrays import Floats
 from shared.protocol.measure import Measure
 from shared.protocol.task import Offer, Release, Task
 from shared.protocol.terms import Terms
@@ -30,11 +31,11 @@ def read(task: Task, releases: Sequence[Release], counts: Mapping[str, ReleasedC
 
 
 def _read_masked(work: Measure, releases: Sequence[Release], counts: Sequence[ReleasedCounts], terms: Terms) -> Reading:
-    sums = {}
+    sums: dict[str, Floats] = {}
     for name, asked in work.requests.items():
         # The masks cancel modulo 2⁶⁴, which leaves the sum in grid steps.
         words = np.sum([release.sums[name].view(np.uint64) for release in releases], axis=0, dtype=np.uint64)
-        sums[name] = words.view(np.int64) * asked.mechanism(terms).grid
+        sums[name] = np.asarray(words).view(np.int64).astype(np.float64) * asked.mechanism(terms).grid
     size = sum(own.size for own in counts)
     # Read as one bank of the roster's whole size would be, then allow for the noise that each really added.
     whole = work.read(sums, ReleasedCounts(size, 0.0, 0.0, counts[0].is_one_unit), terms)
