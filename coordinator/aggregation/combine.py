@@ -34,31 +34,37 @@ def combine(
 ) -> Combined:
     """The readings must be finite, with the same names and lengths. The order in which they came does not matter."""
     chosen, banks = RULES[rule], sorted(readings)
-    tolerance = (len(banks) - 1) // 3 if tolerance is None else min(tolerance, (len(banks) - 1) // 2)
-    before = [suspicion.get(bank, Suspicion()) for bank in banks]
-    sizes = np.array([readings[bank].size for bank in banks], dtype=np.float64)
-
     sums, histories = {}, {}
     shares, anomalies = np.zeros(len(banks)), np.zeros(len(banks))
-    for name in sorted(readings[banks[0]].sums):
-        values = np.stack([readings[bank][name].mean for bank in banks])
-        noise = np.array([readings[bank][name].noise for bank in banks])
-        panel = Panel(values, sizes, noise, tolerance, _history(before, name, values.shape[1]))
+    for name, panel in panels(readings, tolerance, suspicion).items():
         blend, pulls = chosen.blend(panel), pulls_on(panel)
         sums[name], histories[name] = Estimate(blend.mean, blend.noise), pulls.history
         shares += blend.shares
         anomalies = np.maximum(anomalies, np.where(pulls.echoes, ECHO_ANOMALY, pulls.excess))
 
-    findings = {
-        bank: Finding(
-            weight=float(shares[row] / len(sums)),
-            anomaly=float(anomalies[row]),
-            suspicion=before[row].after(float(anomalies[row]), {name: rows[row] for name, rows in histories.items()}),
-        )
-        for row, bank in enumerate(banks)
-    }
-    size = float((panel.weights if chosen.is_robust else sizes).sum())
-    return Combined(Reading(size, sums), tolerance if chosen.is_robust else 0, findings)
+    findings = {}
+    for row, bank in enumerate(banks):
+        anomaly, history = float(anomalies[row]), {name: rows[row] for name, rows in histories.items()}
+        after = suspicion.get(bank, Suspicion()).after(anomaly, history)
+        findings[bank] = Finding(float(shares[row] / len(sums)), anomaly, after)
+    size = float((panel.weights if chosen.is_robust else panel.sizes).sum())
+    return Combined(Reading(size, sums), panel.tolerance if chosen.is_robust else 0, findings)
+
+
+def panels(
+    readings: Mapping[str, Reading], tolerance: int | None, suspicion: Mapping[str, Suspicion]
+) -> dict[str, Panel]:
+    """Each named sum, with the banks in the order of their names, and the tolerance that so many banks allow."""
+    banks = sorted(readings)
+    tolerance = (len(banks) - 1) // 3 if tolerance is None else min(tolerance, (len(banks) - 1) // 2)
+    before = [suspicion.get(bank, Suspicion()) for bank in banks]
+    sizes = np.array([readings[bank].size for bank in banks], dtype=np.float64)
+    found = {}
+    for name in sorted(readings[banks[0]].sums):
+        values = np.stack([readings[bank][name].mean for bank in banks])
+        noise = np.array([readings[bank][name].noise for bank in banks])
+        found[name] = Panel(values, sizes, noise, tolerance, _history(before, name, values.shape[1]))
+    return found
 
 
 def _history(before: Sequence[Suspicion], name: str, length: int) -> Floats | None:

@@ -1,0 +1,1 @@
+"""What a simulated dishonest bank does. Only the simulator imports this: the participant service holds no attack."""
