@@ -16,6 +16,7 @@ from randomgen import ChaCha
 
 from participant.privacy.block import Block
 from participant.privacy.clipping import BoundedSum, clip, clipped_sum
+from participant.privacy.deck import Preparation
 from participant.privacy.draws import Draws
 from participant.privacy.snapshot import Snapshot
 from shared.accounting import Cost, Part
@@ -24,6 +25,7 @@ from shared.errors import Declined
 from shared.protocol.terms import Terms
 
 Noised = NewType("Noised", Floats)  # has been through the gate, and so may leave the bank
+Batch = Callable[[BoundedSum], Noised]
 
 # Sums saturate here, in grid steps, so that those of a whole consortium add up in 64 bits. Saturating is a
 # projection, and so cannot move two neighbouring sums further apart.
@@ -35,16 +37,18 @@ class Gate:
         self._snapshot = snapshot
         self._terms = terms
         self._allowance = allowance
-        self._sharers = sharers
+        self._sharers = sharers  # only for `sum`: training uses its noised values outside any secure sum
         self._spent = Cost()
         self._random = np.random.Generator(ChaCha(key=secrets.randbits(256), rounds=20))
+        # For the task's code, which sees noised values alone, to keep some until the run's next task or a restart.
+        self.carried = snapshot.carried
 
     def sum(self, query: BoundedSum, part: Part, mu2: float) -> Noised:
         """The query over one part of the records. With the institution as the unit, its mean over that part."""
         self._pay(part, mu2)
-        return self._release(query, self._snapshot.blocks(part), mu2)
+        return self._release(query, self._snapshot.blocks(part), mu2, self._sharers)
 
-    def epoch(self, number: int, batches: int, mu2: float) -> Iterator[Callable[[BoundedSum], Noised]]:
+    def epoch(self, preparation: Preparation, number: int, batches: int, mu2: float) -> Iterator[Batch]:
         """Deal the training units into batches, each of which answers one query.
 
         A unit is in exactly one batch, by a draw of its own, so the whole epoch costs what one release does.
@@ -52,12 +56,11 @@ class Gate:
         self._pay("training", mu2)
         if self._is_one_unit:
             raise Declined("batches of an institution are not separate units; ask for one clipped update")
-        unserved = dict(enumerate(self._snapshot.batches(number, batches)))
 
-        def answer(batch: int, query: BoundedSum) -> Noised:
-            return self._release(query, unserved.pop(batch), mu2)  # popped: a second query would not be paid for
+        def answer(unserved: list[list[Block]], query: BoundedSum) -> Noised:
+            return self._release(query, unserved.pop(), mu2)  # popped: a second query would not be paid for
 
-        return (partial(answer, batch) for batch in range(batches))
+        return (partial(answer, [batch]) for batch in self._snapshot.deck(preparation).deal(number, batches))
 
     def update(self, train: Callable[[list[Block], Draws], Floats], bound: float, length: int, mu2: float) -> Noised:
         """Train freely on the training rows, then clip the result as one vector.
@@ -83,14 +86,14 @@ class Gate:
         if self._spent.training > allowed.training or self._spent.holdout > allowed.holdout:
             raise Declined("the task would spend more than it declared")
 
-    def _release(self, query: BoundedSum, blocks: list[Block], mu2: float) -> Noised:
+    def _release(self, query: BoundedSum, blocks: list[Block], mu2: float, sharers: int = 1) -> Noised:
         exact = clipped_sum(query if self._terms.options.privacy else replace(query, bound=math.inf), blocks)
         if self._is_one_unit:
             exact = clip(exact / max(sum(len(block.digests) for block in blocks), 1), query.bound)
-        return self._add_noise(exact, query.bound, query.length, mu2)
+        return self._add_noise(exact, query.bound, query.length, mu2, sharers)
 
-    def _add_noise(self, exact: Floats, bound: float, length: int, mu2: float) -> Noised:
-        mechanism = self._terms.mechanism(bound, length, mu2, self._sharers)
+    def _add_noise(self, exact: Floats, bound: float, length: int, mu2: float, sharers: int = 1) -> Noised:
+        mechanism = self._terms.mechanism(bound, length, mu2, sharers)
         steps = np.clip(np.rint(exact / mechanism.grid), -MAX_STEPS, MAX_STEPS).astype(np.int64)
         noise = np.rint(self._random.normal(0.0, mechanism.sigma / mechanism.grid, length)).astype(np.int64)
         return Noised((steps + noise) * mechanism.grid)

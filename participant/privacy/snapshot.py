@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from participant.privacy.block import Block
+from participant.privacy.deck import Deck, Preparation
 from participant.privacy.draws import Digests, Draws, digest_names
 from shared.accounting import HOLDOUT_SHARE, Part
 from shared.arrays import Flags, Floats, Integers
@@ -24,6 +25,7 @@ class Records:
 
 class Snapshot:
     def __init__(self, records: Records, secret: bytes) -> None:
+        records = replace(records, values=np.asfortranarray(records.values))  # or `take` copies it for every block
         self.draws = Draws(secret)
         row_digests = np.concatenate(
             [
@@ -36,17 +38,17 @@ class Snapshot:
         held_out = self.draws.uniform("holdout", 0, digests) < HOLDOUT_SHARE
         self._training = list(_cut(records, digests, ~held_out))
         self._holdout = list(_cut(records, digests, held_out))
+        self._deck: Deck | None = None
+        self.carried: dict[str, Floats] = {}
 
     def blocks(self, part: Part) -> list[Block]:
         return (self._training if part != "holdout" else []) + (self._holdout if part != "training" else [])
 
-    def batches(self, epoch: int, count: int) -> Iterator[list[Block]]:
-        """The training units, each in one of `count` batches. A batch may be empty, and is never drawn again."""
-        dealt = [
-            (self.draws.uniform("batch", epoch, block.digests) * count).astype(np.intp) for block in self._training
-        ]
-        for batch in range(count):
-            yield [block.only(draws == batch) for block, draws in zip(self._training, dealt, strict=True)]
+    def deck(self, preparation: Preparation) -> Deck:
+        """The training units, ready for batches. Kept, since every round of a run asks for the same."""
+        if self._deck is None or self._deck.key != preparation.key:
+            self._deck = Deck(self._training, self.draws, preparation)
+        return self._deck
 
     def _fingerprint(self, records: Records, row_digests: Digests, digests: Digests) -> str:
         """Changes with any value, label or customer, and not with the order of rows. It stays in the ledger."""

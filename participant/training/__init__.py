@@ -1,0 +1,1 @@
+"""A bank's side of FedAvg: local epochs, rebalancing, and sparse updates."""
