@@ -5,5 +5,11 @@ from typing import Annotated
 from pydantic import Field
 
 from shared.queries.counts import Counts
+from shared.queries.histogram import Histogram, TermMeans
+from shared.queries.newton import Curvature, Gradient
+from shared.queries.scores import ScoreHistogram
 
-AnyQuery = Annotated[Counts, Field(discriminator="kind")]
+AnyQuery = Annotated[
+    Counts | Histogram | TermMeans | Gradient | Curvature | ScoreHistogram,
+    Field(discriminator="kind"),
+]

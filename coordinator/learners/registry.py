@@ -1,0 +1,11 @@
+"""Which learner trains which model."""
+
+from collections.abc import Mapping
+
+from coordinator.learners.learner import Learner
+from coordinator.learners.scorecard import scorecard
+from shared.options.run import ModelName
+
+LEARNERS: Mapping[ModelName, Learner] = {
+    "scorecard": scorecard,
+}

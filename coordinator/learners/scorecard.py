@@ -1,0 +1,72 @@
+"""The default learner: a scorecard fitted by a few rounds of Newton's method, with settings that follow the noise."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from coordinator.learners import scorecard_fit as fitting
+from coordinator.learners.evaluation import evaluate
+from coordinator.learners.learner import Context, Stage, measure
+from coordinator.learners.survey import Survey, survey
+from coordinator.learners.survey_terms import choose_terms
+from shared.arrays import Floats
+from shared.models.encoder import Encoder
+from shared.models.linear import LinearModel
+from shared.queries.newton import Curvature, Gradient
+
+ROUNDS = 14
+CURVATURE_SHARE = 0.06
+REACH = 0.7
+OFFSETS = True
+RAMPS = 0.6
+
+
+@dataclass(frozen=True)
+class Recipe:
+    rounds: int
+    ramps: int
+    curvature_rounds: range
+
+    @classmethod
+    def choose(cls, found: Survey, rounds: int | None) -> "Recipe":
+        columns, rarer = len(found.spreads), found.size * min(found.fraud_rate, 1 - found.fraud_rate)
+        # Frauds for each column, in standard deviations of the privacy noise and the sampling error together.
+        evidence = rarer / math.sqrt(columns * (found.unit_noise**2 + rarer / 25))
+        ramps = min(int(RAMPS * math.sqrt(evidence)), 12, 300 // columns)
+        rounds = rounds or ROUNDS
+        # Below this, a released curvature would be all noise.
+        shows = rarer > found.unit_noise * 20 * math.sqrt(columns)
+        return cls(rounds, ramps if ramps > 1 else 0, range(0, rounds if shows else 0, 2))
+
+
+def scorecard(context: Context) -> Stage[None]:
+    found = yield from survey(context)
+    recipe = Recipe.choose(found, context.options.rounds)
+    chosen = choose_terms(found, recipe.ramps)
+    variances = np.array([each.variance for each in chosen])
+    reach = math.sqrt(REACH * max(float(variances.sum()), 1.0))
+    encoder = Encoder(terms=tuple(each.term for each in chosen), reach=reach)
+    fit = fitting.Fit(variances * REACH / (REACH + 0.8), encoder.sources, found.fraud_rate, found.size, recipe.rounds)
+
+    def model(weights: Floats) -> LinearModel:
+        return LinearModel(inputs=context.columns, encoder=encoder, intercept=weights[0], weights=tuple(weights[1:]))
+
+    left = 1 - found.spent
+    for_curvature = left * CURVATURE_SHARE if recipe.curvature_rounds else 0.0
+    shares = np.linspace(1, 1.5, recipe.rounds)
+    for number, share in enumerate(shares / shares.sum() * (left - for_curvature)):
+        at, scales, rate = model(fit.weights), tuple(fit.scales), found.fraud_rate if OFFSETS else None
+        gradient = Gradient(model=at, scales=scales, clip=fitting.CLIP, fraud_rate=rate)
+        curvature = Curvature(model=at, scales=scales, clip=fitting.CURVATURE_CLIP, fraud_rate=rate)
+        requests = {"gradient": context.request(gradient, "training", share)}
+        if number in recipe.curvature_rounds:
+            requests["curvature"] = context.request(curvature, "training", for_curvature / len(recipe.curvature_rounds))
+        aggregate = yield measure("training", **requests)
+        if "curvature" in requests:
+            fit.learn_curvature(curvature.unpack(aggregate["curvature"].mean), aggregate["curvature"].noise)
+        fit.advance(aggregate["gradient"])
+        context.propose(model(fit.average))
+
+    final = model(fit.average)
+    context.propose(final, (yield from evaluate(context, final, 1 - found.holdout_spent)))

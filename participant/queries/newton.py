@@ -1,0 +1,47 @@
+import numpy as np
+
+from participant.privacy.block import Block
+from participant.privacy.clipping import Contributions
+from shared.arrays import Floats, sigmoid
+from shared.queries.counts import ReleasedCounts
+from shared.queries.newton import Curvature, Derivative, Gradient
+
+
+def gradient(query: Gradient, block: Block, own: ReleasedCounts | None) -> Contributions:
+    design, scales = _design(query, block), np.array(query.scales)
+    residuals = block.labels - _probabilities(query, design, own)
+    if block.units is None:
+        norms = np.abs(residuals) * np.sqrt(_squared_norms(design, scales))
+        return Contributions(norms, lambda factors: scales * (design @ (factors * residuals)))
+    # A customer's clean rows largely cancel, so the true norm is far below the sum of the rows' norms.
+    firsts = np.searchsorted(block.units, np.arange(len(block.digests)))
+    by_customer = np.add.reduceat(design * residuals, firsts, axis=1) * scales[:, None]
+    return Contributions(np.linalg.norm(by_customer, axis=0), lambda factors: by_customer @ factors)
+
+
+def curvature(query: Curvature, block: Block, own: ReleasedCounts | None) -> Contributions:
+    design, scales = _design(query, block), np.array(query.scales)
+    probabilities = _probabilities(query, design, own)
+    variances = probabilities * (1 - probabilities)
+
+    def total(factors: Floats) -> Floats:
+        weighted = design * np.sqrt(factors * variances)
+        return query.pack(weighted @ weighted.T * np.outer(scales, scales))
+
+    return Contributions.of_rows(block, variances * _squared_norms(design, scales), total)
+
+
+def _design(query: Derivative, block: Block) -> Floats:
+    """(1 + terms) × rows."""
+    encoder = query.model.encoder
+    return block.remember(
+        "newton", encoder.key, lambda: np.vstack([np.ones(block.rows), encoder.design(block.values).T])
+    )
+
+
+def _probabilities(query: Derivative, design: Floats, own: ReleasedCounts | None) -> Floats:
+    return sigmoid(np.array([query.model.intercept + query.offset(own), *query.model.weights]) @ design)
+
+
+def _squared_norms(design: Floats, scales: Floats) -> Floats:
+    return np.asarray(np.einsum("t,tr,tr->r", scales * scales, design, design))

@@ -1,0 +1,82 @@
+"""The four ways in which a raw value becomes a number that a model can weigh. Each is bounded, whatever the value."""
+
+from abc import abstractmethod
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from shared.arrays import Floats
+from shared.message import Message
+from shared.schema import MAX_CATEGORIES, MAX_COLUMNS
+
+SLOPE_LIMIT = 8.0  # in spreads: fraud lives in the tails, so they are bent late and never cut off
+FAR = 1e6  # spreads from the centre beyond which a slope is flat to float64
+
+Place = Annotated[float, Field(ge=-1e30, le=1e30)]
+Width = Annotated[float, Field(ge=1e-30, le=1e30)]
+
+
+class Term(Message):
+    """Its value is (`shape` − `offset`) × `scale`, and 0 where `shape` is blank."""
+
+    input: int = Field(ge=0, lt=MAX_COLUMNS)
+    offset: float = Field(0.0, ge=-SLOPE_LIMIT, le=SLOPE_LIMIT)
+    scale: float = Field(1.0, ge=1e-3, le=1e3)
+
+    @abstractmethod
+    def shape(self, column: Floats) -> Floats:
+        """A new array, with NaN where the term says nothing about a blank."""
+
+    def values(self, column: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            values = self.shape(column)
+        values -= self.offset
+        values *= self.scale
+        values[np.isnan(values)] = 0.0
+        return values
+
+
+class Slope(Term):
+    """z / √(1 + (z / SLOPE_LIMIT)²), where z = (value − `centre`) / `spread`, held within ±FAR."""
+
+    kind: Literal["slope"] = "slope"
+    centre: Place
+    spread: Width
+
+    def shape(self, column: Floats) -> Floats:
+        z = np.clip((column - self.centre) / self.spread, -FAR, FAR)
+        return np.asarray(z / np.sqrt(1 + z * z * SLOPE_LIMIT**-2))
+
+
+class Ramp(Term):
+    """0 up to `start`, 1 from `start` + `width`, and a straight line between."""
+
+    kind: Literal["ramp"] = "ramp"
+    start: Place
+    width: Width
+
+    def shape(self, column: Floats) -> Floats:
+        return np.clip((column - self.start) / self.width, 0.0, 1.0)
+
+
+class Level(Term):
+    """1 where a category or boolean has this code, and otherwise 0, also for a blank."""
+
+    kind: Literal["level"] = "level"
+    code: int = Field(ge=0, le=MAX_CATEGORIES)
+
+    def shape(self, column: Floats) -> Floats:
+        return np.asarray(column == self.code, dtype=np.float64)
+
+
+class Blank(Term):
+    """1 for a blank, and otherwise 0."""
+
+    kind: Literal["blank"] = "blank"
+
+    def shape(self, column: Floats) -> Floats:
+        return np.isnan(column).astype(np.float64)
+
+
+AnyTerm = Annotated[Slope | Ramp | Level | Blank, Field(discriminator="kind")]

@@ -1,0 +1,58 @@
+"""A weighted sum of an encoder's terms: the scorecard, and logistic regression."""
+
+from collections.abc import Iterator
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from shared.arrays import Floats
+from shared.message import Weight
+from shared.models.encoder import MAX_TERMS, Encoder
+from shared.models.encoder_terms import Level, Slope
+from shared.models.model import Model
+
+PIECE_ROWS = 8192  # scoring a large file never holds its whole design matrix
+
+
+class LinearModel(Model):
+    """A row's log-odds are `intercept` + design · `weights`. Terms are centred, so a typical row gets the intercept."""
+
+    kind: Literal["linear"] = "linear"
+    encoder: Encoder
+    weights: tuple[Weight, ...] = Field(max_length=MAX_TERMS)
+    intercept: Weight
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        self.encoder.check_inputs(len(self.inputs))
+        if len(self.weights) != self.encoder.width:
+            raise ValueError(f"the model has {len(self.weights)} weights for {self.encoder.width} terms")
+        return self
+
+    def margins(self, values: Floats) -> Floats:
+        weights = np.array(self.weights)
+        return self.intercept + np.concatenate([design @ weights for design in self._designs(values)])
+
+    def effects(self, values: Floats) -> Floats:
+        by_input = np.zeros((self.encoder.width, len(self.inputs)))
+        by_input[np.arange(self.encoder.width), self.encoder.sources] = self.weights
+        return np.concatenate([design @ by_input for design in self._designs(values)])
+
+    def coefficients(self) -> dict[str, float]:
+        """For a number, from half a spread below its centre to half a spread above; for a boolean, false to true."""
+        ends = {}
+        for term in self.encoder.terms:
+            if isinstance(term, Slope):
+                ends[term.input] = term.centre + term.spread * np.array([-0.5, 0.5])
+            elif isinstance(term, Level) and self.inputs[term.input].kind == "boolean":
+                ends[term.input] = np.array([0.0, 1.0])
+        changes = dict.fromkeys(ends, 0.0)
+        for term, weight in zip(self.encoder.terms, self.weights, strict=True):
+            if term.input in ends:
+                changes[term.input] += weight * float(np.diff(term.values(ends[term.input]))[0])
+        return {self.inputs[place].name: change for place, change in changes.items()}
+
+    def _designs(self, values: Floats) -> Iterator[Floats]:
+        for start in range(0, max(len(values), 1), PIECE_ROWS):
+            yield self.encoder.design(values[start : start + PIECE_ROWS])

@@ -1,0 +1,80 @@
+"""The first and second derivatives of a linear model's log-likelihood.
+
+Both are in the coordinates u = `scales` × (1, terms). Scaling a term down gives up precision on it, and leaves more of
+the clip to the others.
+"""
+
+import math
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from shared.arrays import Floats
+from shared.models.encoder import MAX_TERMS
+from shared.models.linear import LinearModel
+from shared.queries.counts import ReleasedCounts
+from shared.queries.query import Clip, Query
+from shared.schema import Column
+
+
+class Derivative(Query):
+    model: LinearModel
+    scales: tuple[Annotated[float, Field(ge=1e-6, le=1e6)], ...] = Field(max_length=MAX_TERMS + 1)
+    clip: Clip
+    fraud_rate: float | None = Field(None, gt=0, lt=1, description="The consortium's; a bank allows for its own")
+
+    @model_validator(mode="after")
+    def _check_scales(self) -> Self:
+        if len(self.scales) != self.model.encoder.width + 1:
+            raise ValueError(f"there are {len(self.scales)} scales for the intercept and {len(self.model.weights)} terms")
+        return self
+
+    @property
+    def bound(self) -> float:
+        return self.clip
+
+    def reads(self) -> tuple[Column, ...]:
+        return self.model.inputs
+
+    def offset(self, own: ReleasedCounts | None) -> float:
+        """What a bank adds to the log-odds, so that having more fraud than the others does not read as disagreeing.
+
+        It comes from released counts alone, and fades to 0 as they drown in their noise.
+        """
+        if self.fraud_rate is None or own is None or own.is_one_unit:
+            return 0.0
+        doubt, expected = own.noise + 5, self.fraud_rate * own.size
+        fraud_ratio = (max(own.fraud, 0.0) + doubt) / (expected + doubt)
+        clean_ratio = (max(own.clean, 0.0) + doubt) / (own.size - expected + doubt)
+        return math.log(fraud_ratio / clean_ratio)
+
+
+class Gradient(Derivative):
+    """A row adds (label − p)·u. A customer's rows are added up first, and the gate clips that sum by its true norm."""
+
+    kind: Literal["gradient"] = "gradient"
+
+    @property
+    def length(self) -> int:
+        return len(self.scales)
+
+
+class Curvature(Derivative):
+    """A row adds p(1 − p)·uuᵀ, packed so that its norm is the matrix's Frobenius norm, p(1 − p)·‖u‖²."""
+
+    kind: Literal["curvature"] = "curvature"
+
+    @property
+    def length(self) -> int:
+        return math.comb(len(self.scales) + 1, 2)
+
+    def pack(self, matrix: Floats) -> Floats:
+        rows, columns = np.triu_indices(len(self.scales))
+        return np.asarray(matrix[rows, columns] * np.where(rows == columns, 1.0, math.sqrt(2)))
+
+    def unpack(self, packed: Floats) -> Floats:
+        rows, columns = np.triu_indices(len(self.scales))
+        matrix = np.empty((len(self.scales), len(self.scales)))
+        matrix[rows, columns] = matrix[columns, rows] = packed / np.where(rows == columns, 1.0, math.sqrt(2))
+        return matrix
