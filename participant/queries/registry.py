@@ -9,11 +9,11 @@ from participant.queries.counts import counts
 from participant.queries.histogram import histogram, term_means
 from participant.queries.newton import curvature, gradient
 from participant.queries.scores import scores
+from shared.queries.counts import Counts, ReleasedCounts
 from shared.queries.histogram import Histogram, TermMeans
 from shared.queries.newton import Curvature, Gradient
-from shared.queries.scores import ScoreHistogram
-from shared.queries.counts import Counts, ReleasedCounts
 from shared.queries.query import Query
+from shared.queries.scores import ScoreHistogram
 
 # The last argument is the bank's own released counts, once it has released them.
 QUERIES: dict[type[Query], Callable[[Any, Block, ReleasedCounts | None], Contributions]] = {

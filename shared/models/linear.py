@@ -32,7 +32,7 @@ class LinearModel(Model):
 
     def margins(self, values: Floats) -> Floats:
         weights = np.array(self.weights)
-        return self.intercept + np.concatenate([design @ weights for design in self._designs(values)])
+        return np.concatenate([design @ weights + self.intercept for design in self._designs(values)])
 
     def effects(self, values: Floats) -> Floats:
         by_input = np.zeros((self.encoder.width, len(self.inputs)))

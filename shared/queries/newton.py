@@ -27,7 +27,9 @@ class Derivative(Query):
     @model_validator(mode="after")
     def _check_scales(self) -> Self:
         if len(self.scales) != self.model.encoder.width + 1:
-            raise ValueError(f"there are {len(self.scales)} scales for the intercept and {len(self.model.weights)} terms")
+            raise ValueError(
+                f"there are {len(self.scales)} scales for the intercept and {len(self.model.weights)} terms"
+            )
         return self
 
     @property
