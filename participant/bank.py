@@ -7,11 +7,12 @@ from functools import cached_property, lru_cache
 
 from pydantic import ValidationError
 
+from participant.holdings import Holdings
 from participant.privacy.gate import Gate, Noised
 from participant.privacy.ledger import JoinedRun, Ledger
 from participant.privacy.masking import Masking
 from participant.privacy.policy import Policy
-from participant.privacy.snapshot import Records, Snapshot
+from participant.privacy.snapshot import Snapshot
 from participant.work import perform
 from shared.accounting import Cost, epsilon_of
 from shared.errors import Declined, StaleLedger, explain
@@ -20,19 +21,10 @@ from shared.protocol.measure import Measure
 from shared.protocol.task import Offer, PaidWork, Release, Task, TaskHeader
 from shared.protocol.terms import Terms
 from shared.queries.counts import ReleasedCounts
-from shared.schema import Column, Schema
 from shared.signing import Signed, Signer, digest
 from shared.version import PROTOCOL
 
 log = logging.getLogger("fedvigil.participant")
-
-
-@dataclass(frozen=True)
-class Holdings:
-    """A bank's checked data: which of the schema's columns it has, and the records under any choice of them."""
-
-    schema: Schema
-    records: Callable[[Sequence[Column]], Records]
 
 
 @dataclass(frozen=True)
@@ -93,6 +85,11 @@ class Bank:
             return self._work(task, text, task.work, key_shares)
         except Declined as refusal:
             return self.decline(text, refusal)
+
+    def compute(
+        self, task: Task, work: PaidWork, gate: Gate, terms: Terms, own: ReleasedCounts | None
+    ) -> dict[str, Noised]:
+        return perform(work, gate, terms, own)
 
     def decline(self, text: str, refusal: Declined) -> Signed:
         header = TaskHeader.model_validate_json(text)
@@ -166,7 +163,7 @@ class Bank:
         elif terms.options.secure_aggregation and not (isinstance(work, Measure) and work.is_counts_only):
             raise Declined("the run promised secure aggregation, and this task is not masked")
 
-        sums = perform(work, Gate(run.snapshot, terms, cost, sharers), terms, self._own_counts(run))
+        sums = self.compute(task, work, Gate(run.snapshot, terms, cost, sharers), terms, self._own_counts(run))
         if masking:
             sums = masking.apply(sums)
         return self._commit(task, text, sums, cost, sharers, added_mu2=after - before.mu2)

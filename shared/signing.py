@@ -4,6 +4,7 @@ import hashlib
 from typing import Annotated
 
 from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import Field
 
@@ -38,6 +39,17 @@ class Signer:
     def __init__(self, private_key: Ed25519PrivateKey | None = None) -> None:
         self.private_key = private_key or Ed25519PrivateKey.generate()
         self.public_key = self.private_key.public_key().public_bytes_raw().hex()
+
+    @classmethod
+    def from_pem(cls, pem: bytes) -> "Signer":
+        key = serialization.load_pem_private_key(pem, password=None)
+        if not isinstance(key, Ed25519PrivateKey):
+            raise ValueError("it is not an Ed25519 key")
+        return cls(key)
+
+    def pem(self) -> bytes:
+        encoding, form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+        return self.private_key.private_bytes(encoding, form, serialization.NoEncryption())
 
     def sign(self, body: str) -> Signed:
         return Signed(body=body, key=self.public_key, signature=self.private_key.sign(body.encode()).hex())

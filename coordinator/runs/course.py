@@ -115,7 +115,7 @@ class Course:
     def _affordable(self) -> Step | None:
         """The learner's step, at the share of its price that abandoned attempts have left."""
         step, cap = self._wanted, self.terms.cap
-        if not (step and self.terms.groups and self.terms.options.privacy and isinstance(step.work, Measure)):
+        if not (step and self.terms.groups and self.terms.options.privacy):
             return step
         cost, factor = step.work.cost(self.terms), 1.0
         for part in ("training", "holdout"):

@@ -75,7 +75,7 @@ def assignment(database: Database, bank: str, poll: Poll) -> Assignment:
 def roster_shares(connection: Connection, bank: str, run: str, number: int, task_text: str) -> list[str | None]:
     """The key share of each bank that masks with this one; None for any that has not sent its own yet."""
     roster = next(roster for roster in parse_task(task_text).rosters if bank in roster)
-    shares = {peer: share for peer, share in connection.execute(_KEY_SHARES, {"of_run": run, "of_round": number})}
+    shares = {row.bank: row.key_share for row in connection.execute(_KEY_SHARES, {"of_run": run, "of_round": number})}
     return [shares[peer] for peer in roster]
 
 
@@ -87,5 +87,5 @@ def _key_shares(connection: Connection, bank: str, row: AnyRow) -> tuple[Signed,
 def _ended(connection: Connection, bank: str, open_runs: tuple[str, ...]) -> dict[str, str]:
     if not open_runs:
         return {}
-    states = {run: state for run, state in connection.execute(_RUN_STATES, {"bank": bank, "runs": open_runs})}
+    states = {row.id: row.state for row in connection.execute(_RUN_STATES, {"bank": bank, "runs": open_runs})}
     return {run: states.get(run, "unknown") for run in open_runs if states.get(run) not in LIVE}

@@ -28,7 +28,7 @@ def describe_run(connection: Connection, run: str, only_bank: str | None = None)
     row = visible_run(connection, run, only_bank)
     terms, spent = parse_terms(row.terms), spending(connection, run)
     refusals = select(contributions.c.bank, func.count()).filter_by(run=run, state="refused")
-    refused = {bank: count for bank, count in connection.execute(refusals.group_by(contributions.c.bank))}
+    refused = {row.bank: row[1] for row in connection.execute(refusals.group_by(contributions.c.bank))}
     banks = [
         RunBank(
             bank=member.bank,

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from shared.arrays import Floats
-from shared.protocol.measure import Measure
-from shared.protocol.task import Offer, Release, Task
+from shared.protocol.task import Offer, PaidWork, Release, Task
 from shared.protocol.terms import Terms
 from shared.protocol.work import Estimate, Reading
 from shared.queries.counts import ReleasedCounts
@@ -26,20 +25,24 @@ def read(task: Task, releases: Sequence[Release], counts: Mapping[str, ReleasedC
     if not task.rosters:
         [release] = releases
         return task.work.read(release.sums, counts[release.bank], terms)
-    assert isinstance(task.work, Measure)
-    return _read_masked(task.work, releases, [counts[release.bank] for release in releases], terms)
+    return _read_masked(task.work, releases, counts, terms)
 
 
-def _read_masked(work: Measure, releases: Sequence[Release], counts: Sequence[ReleasedCounts], terms: Terms) -> Reading:
+def _read_masked(
+    work: PaidWork, releases: Sequence[Release], counts: Mapping[str, ReleasedCounts], terms: Terms
+) -> Reading:
     sums: dict[str, Floats] = {}
-    for name, asked in work.requests.items():
+    for name in work.lengths():
         # The masks cancel modulo 2⁶⁴, which leaves the sum in grid steps.
-        words = np.sum([release.sums[name].view(np.uint64) for release in releases], axis=0, dtype=np.uint64)
-        sums[name] = np.asarray(words).view(np.int64).astype(np.float64) * asked.mechanism(terms).grid
-    size = sum(own.size for own in counts)
-    # Read as one bank of the roster's whole size would be, then allow for the noise that each really added.
-    whole = work.read(sums, ReleasedCounts(size, 0.0, 0.0, counts[0].is_one_unit), terms)
-    noise_factor = math.sqrt(sum(1 / release.sharers for release in releases))
-    scale = whole.size / size
-    estimates = {name: Estimate(it.mean * scale, it.noise * scale * noise_factor) for name, it in whole.sums.items()}
-    return Reading(size, estimates)
+        words = np.stack([release.sums[name] for release in releases]).view(np.uint64).sum(axis=0, dtype=np.uint64)
+        sums[name] = np.asarray(words).view(np.int64).astype(np.float64) * work.grid(name, terms)
+    # Reading is linear: read the sum as if it were each bank's own, and scale that to the roster's size.
+    own = [work.read(sums, counts[release.bank], terms) for release in releases]
+    sizes = [counts[release.bank].size for release in releases]
+    estimates = {}
+    for name, estimate in own[0].sums.items():
+        noises = [
+            it[name].noise * size / math.sqrt(r.sharers) for it, size, r in zip(own, sizes, releases, strict=True)
+        ]
+        estimates[name] = Estimate(estimate.mean * sizes[0] / sum(sizes), math.hypot(*noises) / sum(sizes))
+    return Reading(sum(reading.size for reading in own), estimates)

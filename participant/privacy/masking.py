@@ -17,7 +17,7 @@ from shared.errors import Declined
 from shared.options.compatibility import SMALLEST_GROUP
 from shared.protocol.exchange import KeyShare
 from shared.protocol.measure import Measure
-from shared.protocol.task import Task
+from shared.protocol.task import Offer, Task
 from shared.signing import Signed, digest
 
 
@@ -25,13 +25,15 @@ class Masking:
     """One bank's part in one attempt at a secure sum."""
 
     def __init__(self, task: Task, task_hash: str, run: JoinedRun, policy: Policy, bank: str, identity: str) -> None:
-        if not isinstance(task.work, Measure) or not run.terms.options.secure_aggregation:
-            raise Declined("only a Measure task of a run with secure aggregation can be masked")
+        if isinstance(task.work, Offer) or not run.terms.options.secure_aggregation:
+            raise Declined("the task is masked, and the run has no secure aggregation")
         self._work, self._terms = task.work, run.terms
         self._pinned = _pinned_roster(task, run, policy, bank, identity)
         # From the run's secret and the task's hash: fresh for each attempt, and the same after a restart.
         self._private_key = X25519PrivateKey.from_private_bytes(Draws(run.secret).key(f"mask/{task_hash}"))
         self._pair_secrets: dict[str, bytes] = {}
+        # Only a plain sum with the same σ at every bank can share its noise.
+        may_share = policy.allow_shared_noise and isinstance(task.work, Measure)
         self.share = KeyShare(
             run=task.run,
             round=task.round,
@@ -39,7 +41,7 @@ class Masking:
             terms_hash=digest(run.terms.model_dump_json()),
             bank=bank,
             masking_key=self._private_key.public_key().public_bytes_raw().hex(),
-            sharers=max(len(self._pinned) - policy.colluders, 1) if policy.allow_shared_noise else 1,
+            sharers=max(len(self._pinned) - policy.colluders, 1) if may_share else 1,
         )
 
     def agree(self, signed_shares: Sequence[Signed]) -> int:
@@ -64,7 +66,7 @@ class Masking:
         """Each sum in grid steps, plus its masks modulo 2⁶⁴. The 64-bit words travel in place of the floats."""
         masked = {}
         for name, values in sums.items():
-            grid = self._work.requests[name].mechanism(self._terms).grid
+            grid = self._work.grid(name, self._terms)
             words = np.rint(values / grid).astype(np.int64).view(np.uint64)
             for peer, secret in self._pair_secrets.items():
                 key = HKDF(SHA256(), 32, bytes.fromhex(self.share.task_hash), f"mask/{name}".encode()).derive(secret)

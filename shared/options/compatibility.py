@@ -1,5 +1,6 @@
 """The one check of which options go together. The coordinator runs it at submission, and each bank at the offer."""
 
+import math
 from collections.abc import Iterator
 
 from shared.errors import SettingsError
@@ -7,11 +8,12 @@ from shared.protocol.terms import Terms
 from shared.schema import fold
 
 SMALLEST_GROUP = 3  # with two, each bank could subtract its own part from the sum and read the other's
+COORDINATE_WISE = frozenset({"median", "trimmed-mean"})
 
 
 def check_terms(terms: Terms) -> None:
     """Refuse a run that could not keep its promises, with every reason."""
-    if conflicts := [*_general(terms), *_masking(terms)]:
+    if conflicts := [*_general(terms), *_training(terms), *_masking(terms)]:
         raise SettingsError("; ".join(conflicts))
 
 
@@ -30,6 +32,28 @@ def _general(terms: Terms) -> Iterator[str]:
         yield f"review rules name {unknown}, which the schema does not have"
 
 
+def _training(terms: Terms) -> Iterator[str]:
+    options, training = terms.options, terms.options.training
+    if options.model not in ("logistic", "mlp"):
+        if given := training.model_dump(exclude_defaults=True):
+            yield f"training.{next(iter(given))} is for the models logistic and mlp, and the model is {options.model}"
+        if options.evaluation.early_stopping:
+            yield f"early stopping is for the models logistic and mlp, and the model is {options.model}"
+        return
+    if training.hidden and options.model != "mlp":
+        yield f"training.hidden is for the model mlp, and the model is {options.model}"
+    if training.top_k and options.aggregator in COORDINATE_WISE:
+        yield f"most of a top_k update is zeros, which is all that the {options.aggregator} would keep; use the default"
+    if training.adaptive_clip and not (options.privacy and options.privacy_unit == "institution"):
+        yield "training.adaptive_clip is for private runs whose unit is the institution"
+    if training.clip and not options.privacy:
+        yield "training.clip has no effect with privacy off; drop one of the two"
+    if training.client_fraction:
+        sampled = math.ceil(training.client_fraction * len(terms.banks) - 1e-9)
+        if sampled < (needed := max(options.quorum or 1, 2 * (options.tolerance or 0) + 1)):
+            yield f"a round asks {sampled} banks, and the quorum and tolerance need {needed}; raise client_fraction"
+
+
 def _masking(terms: Terms) -> Iterator[str]:
     options, groups = terms.options, terms.groups
     if not options.secure_aggregation:
@@ -40,8 +64,10 @@ def _masking(terms: Terms) -> Iterator[str]:
         yield "each bank must be in exactly one masking group"
     if any(len(group) < SMALLEST_GROUP for group in groups):
         yield f"secure aggregation needs at least {SMALLEST_GROUP} banks in a sum"
-    if options.model in ("logistic", "mlp"):
-        yield f"secure aggregation adds up gated sums, and {options.model} trains locally; use scorecard or trees"
+    if options.training.top_k:
+        yield "top_k sends other positions from each bank, so its masks would not cancel; drop one of the two"
+    if (options.training.client_fraction or 1) < 1:
+        yield "a secure sum needs its whole group in every round; set training.client_fraction to 1"
     tolerance = options.tolerance
     if tolerance is None and options.aggregator not in ("default", "mean"):
         tolerance = 1  # whoever names a robust rule must not get a mean in its place

@@ -48,11 +48,12 @@ class Measure(Work):
         """Such a task is never masked: each bank's size is used outside the sum, so it gets the full noise."""
         return self.counts_name is not None and len(self.requests) == 1
 
-    def scaled(self, factor: float) -> "Measure":
-        requests = self.requests.items()
-        return Measure(
-            requests={name: asked.model_copy(update={"mu2": asked.mu2 * factor}) for name, asked in requests}
-        )
+    def scaled(self, factor: float) -> Self:
+        cheaper = {name: asked.model_copy(update={"mu2": asked.mu2 * factor}) for name, asked in self.requests.items()}
+        return self.model_copy(update={"requests": cheaper})
+
+    def grid(self, name: str, terms: Terms) -> float:
+        return self.requests[name].mechanism(terms).grid
 
     def counts_in(self, sums: Mapping[str, Floats], terms: Terms) -> ReleasedCounts | None:
         if (name := self.counts_name) is None:

@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import Field
 
 from shared.accounting import Cost
 from shared.arrays import Floats
+from shared.mechanism import FINENESS
 from shared.message import Message
 from shared.protocol.terms import Terms
 from shared.queries.counts import ReleasedCounts
@@ -54,6 +55,14 @@ class Work(Message):
     @abstractmethod
     def read(self, sums: Mapping[str, Floats], counts: ReleasedCounts, terms: Terms) -> Reading:
         """Make sense of a release that has the right names and lengths, from a bank that released `counts`."""
+
+    def grid(self, name: str, terms: Terms) -> float:
+        """Every bank's vector of that name is a whole multiple of this, so that masked ones add up exactly."""
+        return FINENESS
+
+    @abstractmethod
+    def scaled(self, factor: float) -> Self:
+        """The same work at `factor` times the μ²."""
 
     def fault(self, sums: Mapping[str, Floats]) -> str | None:
         """Why a finite release of the right shape still cannot be read, if it cannot."""

@@ -1,0 +1,3 @@
+from fedvigil.cli.main import main
+
+main()

@@ -1,0 +1,38 @@
+"""`fedvigil`: every command, and one place where errors become messages."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from fedvigil.cli.simulate import simulate
+from shared.errors import FedvigilError
+from shared.version import __version__
+
+# Plain help: drawing it with Rich takes longer than all the rest of the start.
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+for command in (simulate,):
+    app.command()(command)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"fedvigil {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def fedvigil(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Banks train one fraud or money-laundering model together without sharing a record."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="fedvigil")
+    except FedvigilError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")

@@ -1,0 +1,90 @@
+"""The flags that set a run's options, shared by every command that starts or plans a run."""
+
+import inspect
+import tomllib
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from shared.errors import SettingsError
+
+
+def gather(
+    config: Annotated[Path | None, Option(metavar="RUN.toml", help="Run options as a file; flags win over it.")] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="aml-logistic or fraud-smote.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="scorecard (default), logistic, trees or mlp.")] = None,
+    epsilon: Annotated[float | None, Option(help="The most that the run may cost a unit. [default: 1]")] = None,
+    no_privacy: Annotated[bool, Option("--no-privacy", help="Neither clip nor add noise.")] = False,
+    privacy_unit: Annotated[str | None, Option(metavar="UNIT", help="row, customer or institution.")] = None,
+    rounds: Annotated[int | None, Option(help="Training rounds; by default the learner chooses.")] = None,
+    aggregator: Annotated[str | None, Option(metavar="NAME", help="The robust rule; `mean` is plain FedAvg.")] = None,
+    tolerance: Annotated[int | None, Option(help="Dishonest banks to withstand.")] = None,
+    secure_aggregation: Annotated[bool, Option("--secure-aggregation", help="Mask releases, and share noise.")] = False,
+    seed: Annotated[int | None, Option(help="Seeds public choices. Never the noise.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any other option, as in training.local_epochs=3.")
+    ] = None,
+) -> dict[str, Any]:
+    """The options as the user gave them, ready for `shared.options.presets.resolve`."""
+    if no_privacy and epsilon is not None:
+        raise SettingsError("--epsilon and --no-privacy contradict each other; give one of them")
+    options = _read(config) if config else {}
+    for setting in settings or ():
+        _assign(options, setting)
+    if no_privacy:
+        options.pop("epsilon", None)
+    flags = {
+        "preset": preset,
+        "model": model,
+        "epsilon": epsilon,
+        "privacy": False if no_privacy else True if epsilon is not None else None,
+        "privacy_unit": privacy_unit,
+        "rounds": rounds,
+        "aggregator": aggregator,
+        "tolerance": tolerance,
+        "secure_aggregation": secure_aggregation or None,
+        "seed": seed,
+    }
+    return options | {name: value for name, value in flags.items() if value is not None}
+
+
+def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command all the flags of `gather`, and pass their result as its `options` argument."""
+    flags = inspect.signature(gather).parameters
+
+    @wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        options = gather(**{name: arguments.pop(name) for name in flags})
+        command(**arguments, options=options)
+
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "options"]
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *flags.values())]
+    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return with_flags
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{path} cannot be read as TOML in UTF-8: {error}") from None
+    return {name.replace("-", "_"): value for name, value in document.items()}
+
+
+def _assign(options: dict[str, Any], setting: str) -> None:
+    key, equals, text = setting.partition("=")
+    if not equals:
+        raise SettingsError(f"--set {setting!r} has no value; write KEY=VALUE")
+    *sections, name = key.strip().replace("-", "_").split(".")
+    for section in sections:
+        options = options.setdefault(section, {})
+        if not isinstance(options, dict):
+            raise SettingsError(f"--set {setting!r}: {section} is not a section")
+    try:
+        options[name] = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        options[name] = text  # a bare word

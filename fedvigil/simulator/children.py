@@ -1,0 +1,93 @@
+"""The processes that a simulation starts: `python -m fedvigil.simulator.children ROLE LIFELINE`."""
+
+import gc
+import json
+import logging
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from multiprocessing import get_context
+from multiprocessing.connection import wait
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fedvigil.simulator.members import Member
+
+
+def run_coordinator(lifeline: int) -> None:
+    from coordinator.api.app import create_app
+    from coordinator.server import Server, listen
+    from fedvigil.simulator.founding import OPERATOR, found
+
+    for folder, public_keys in _orders():
+        database, tokens = found(folder, public_keys)
+        listener = listen("127.0.0.1", 0)
+        print(json.dumps([f"http://127.0.0.1:{listener.getsockname()[1]}", tokens.pop(OPERATOR), tokens]), flush=True)
+        server = Server(create_app(database))
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # uvicorn raises it again after its shutdown
+        _when_closed(lifeline, lambda: os.kill(os.getpid(), signal.SIGTERM))
+        _resume_collecting()
+        server.run([listener])
+        database.close()
+
+
+def run_banks(lifeline: int) -> None:
+    """Load the participant's code once, and fork a process for each bank."""
+    import httpcore  # noqa: F401 - httpx would load it in each bank
+
+    import participant.client
+    import participant.http_link  # noqa: F401
+
+    banks = {}
+    for order in _orders():
+        bank = get_context("fork").Process(target=_run_bank, args=(*order, lifeline), daemon=True)
+        bank.start()
+        banks[bank.sentinel] = bank
+    while banks:
+        for sentinel in wait(banks):
+            bank = banks.pop(sentinel)  # type: ignore[call-overload]
+            bank.join()
+            if bank.exitcode:
+                sys.exit(1)
+
+
+def _run_bank(member: "Member", url: str, token: str, lifeline: int) -> None:
+    from fedvigil.simulator.members import SimulatedBank
+    from participant.client import Client
+    from participant.http_link import HttpLink
+    from shared.protocol.exchange import MAX_WAIT_SECONDS
+
+    _when_closed(lifeline, lambda: os._exit(0))
+    _resume_collecting()
+    client = Client(SimulatedBank(member, {}), HttpLink(url, token))
+    has_begun = False
+    while not has_begun or client.bank.ledger.open_runs():
+        has_begun |= bool(client.step(MAX_WAIT_SECONDS))
+    client.bank.ledger.close()
+
+
+def _orders() -> Iterator[Any]:
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        yield pickle.load(sys.stdin.buffer)
+
+
+def _when_closed(lifeline: int, stop: Callable[[], None]) -> None:
+    def watch() -> None:
+        os.read(lifeline, 1)
+        stop()
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _resume_collecting() -> None:
+    gc.freeze()
+    gc.enable()
+
+
+if __name__ == "__main__":
+    gc.disable()  # loading code makes many objects and no garbage
+    logging.basicConfig(level=logging.ERROR)
+    {"coordinator": run_coordinator, "banks": run_banks}[sys.argv[1]](int(sys.argv[2]))

@@ -1,0 +1,46 @@
+"""Where a simulation keeps what it makes."""
+
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from shared.errors import SettingsError
+
+_OURS = ("coordinator.db", "coordinator.db-wal", "coordinator.db-shm", "coordinator.key", "operator.token")
+_RESULTS = ("model.json", "participants")
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    @property
+    def database(self) -> Path:
+        return self.root / "coordinator.db"
+
+    @property
+    def model(self) -> Path:
+        return self.root / "model.json"
+
+    def bank(self, name: str) -> Path:
+        return self.root / "participants" / name
+
+    def prepare(self) -> None:
+        """Make room. An earlier simulation's results move to `earlier/N`; nothing is ever overwritten."""
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            if not (taken := [self.root / name for name in (*_OURS, *_RESULTS) if (self.root / name).exists()]):
+                return
+            if not self.bank("").is_dir() or not self.database.exists():
+                raise SettingsError(f"{taken[0]} exists, and no simulation made it; choose another --out folder")
+            attic = next(path for number in count(1) if not (path := self.root / "earlier" / str(number)).exists())
+            attic.mkdir(parents=True)
+            for path in taken:
+                path.rename(attic / path.name)
+        except OSError as error:
+            raise SettingsError(f"{self.root} cannot be the output folder ({error.strerror}); choose another") from None
+
+    def keep_secret(self, name: str, content: bytes) -> None:
+        path = self.root / name
+        path.touch(mode=0o600, exist_ok=False)
+        path.write_bytes(content)

@@ -1,0 +1,22 @@
+"""Set up a simulation's coordinator."""
+
+from coordinator.access.principals import add_principal
+from coordinator.audit.log import COORDINATOR
+from coordinator.database.connection import Database
+from coordinator.database.opening import open_database
+from fedvigil.simulator.folder import Folder
+from shared.signing import Signer
+
+OPERATOR = "operator"
+
+
+def found(folder: Folder, public_keys: dict[str, str]) -> tuple[Database, dict[str, str]]:
+    """A new database with an operator and these banks, and everyone's token."""
+    signer = Signer()
+    database = open_database(folder.database, signer)
+    with database.write() as transaction:
+        tokens = {OPERATOR: add_principal(transaction, COORDINATOR, OPERATOR, "operator")}
+        tokens |= {bank: add_principal(transaction, OPERATOR, bank, "member", key) for bank, key in public_keys.items()}
+    folder.keep_secret("coordinator.key", signer.pem())
+    folder.keep_secret("operator.token", tokens[OPERATOR].encode())
+    return database, tokens

@@ -1,0 +1,198 @@
+"""Train a model with a simulated consortium."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from coordinator.views import Decision, RunRequest, RunView, VersionView
+from fedvigil.simulator.folder import Folder
+from shared.errors import Invalid, RunFailed, SettingsError
+from shared.models.file import ModelFile
+from shared.options.presets import resolve
+from shared.options.run import RunOptions
+from shared.schema import Schema
+from shared.signing import Signer
+
+if TYPE_CHECKING:
+    from fedvigil.simulator.consortium import Consortium
+    from fedvigil.simulator.members import Member
+    from participant.tables import Conformed
+
+Reviewer = Callable[[VersionView], Decision | None]
+
+
+@dataclass(frozen=True)
+class Simulation:
+    model: Path
+    bank_models: list[Path]  # each bank's edition, in the order of the data
+    bank_reports: list[Path]
+    database: Path
+    epsilon: float | None  # the most that any honest bank spent; None with privacy off
+    rounds: int  # of training; the offer, counts, bins and evaluations come on top
+    attackers: list[str]
+    held: list[VersionView]  # the versions that a review rule stopped on the way
+    run: RunView
+
+
+def approve_sign_flips(version: VersionView) -> Decision | None:
+    """Nobody is there to review a simulation, so it carries on past the built-in rule, and stops at the user's own."""
+    if all(hit.check == "sign_flip" for hit in version.hits):
+        return Decision(verdict="approve", reason="A simulation approves sign flips by itself.")
+    return None
+
+
+def simulate(
+    data: Any,
+    *,
+    out: str | os.PathLike[str],
+    label: str | None = None,
+    schema: Schema | None = None,
+    unit: str | None = None,
+    ignore: str | Sequence[str] = (),
+    banks: int | None = None,
+    concentration: float = 1.0,
+    attack: str | None = None,
+    attackers: int | None = None,
+    processes: bool = False,
+    editions: bool = True,
+    reviewer: Reviewer = approve_sign_flips,
+    on_round: Callable[[RunView], None] = lambda run: None,
+    **options: Any,
+) -> Simulation:
+    """Run the real coordinator and participants on this machine, and leave all that they make in `out`.
+
+    `data` is a file or a pandas or Polars frame for each bank, as a list or by name; or a single one, which is split
+    into `banks` banks, more unevenly the lower the `concentration`. `unit` names the customer column. The first
+    `attackers` banks make the `attack`. Every other keyword is a run option, such as `epsilon` or `model`.
+    """
+    run_options = _run_options(options, unit)
+    with closing(_consortium(processes)) as consortium:
+        from fedvigil.simulator.data import load_banks
+
+        schema, tables = load_banks(
+            data,
+            label=label,
+            schema=schema,
+            unit=unit,
+            ignore=[ignore] if isinstance(ignore, str) else ignore,
+            banks=banks,
+            concentration=concentration,
+            seed=run_options.seed,
+        )
+        dishonest = _attackers(list(tables), attack, attackers)
+        folder = Folder(Path(out).resolve())
+        members, public_keys = _members(tables, schema, run_options, unit, folder, attack, dishonest)
+        folder.prepare()
+        folder.bank("").mkdir()
+        consortium.start(folder, members, public_keys)
+        del members  # a second copy of all the records
+        run, held = _train(consortium, RunRequest(agreed_schema=schema, options=run_options), reviewer, on_round)
+        text = consortium.model_file(run.id)
+        folder.model.write_text(text, encoding="utf-8")
+        rounds = sum(it.stage == "train" and it.state == "committed" for it in consortium.rounds(run.id))
+
+    built = _build_editions(tables, ModelFile.parse(text), folder) if editions else []
+    spent = [bank.privacy.epsilon or 0.0 for bank in run.banks if bank.bank not in dishonest]
+    return Simulation(
+        model=folder.model,
+        bank_models=[model for model, _ in built],
+        bank_reports=[report for _, report in built],
+        database=folder.database,
+        epsilon=max(spent) if run_options.privacy else None,
+        rounds=rounds,
+        attackers=dishonest,
+        held=held,
+        run=run,
+    )
+
+
+def _run_options(given: dict[str, Any], unit: str | None) -> RunOptions:
+    if given.get("epsilon", 0) is None:
+        raise SettingsError("epsilon is None; to train without privacy, say privacy=False")
+    options = resolve({"privacy_unit": "customer" if unit else "row"} | given)
+    if options.privacy_unit != "institution" and (options.privacy_unit == "customer") != bool(unit):
+        raise SettingsError("the privacy unit is the customer if, and only if, --unit names the customer column")
+    return options
+
+
+def _consortium(processes: bool) -> "Consortium":
+    if processes:
+        from fedvigil.simulator.processes import Processes
+
+        return Processes()
+    from fedvigil.simulator.in_process import InProcess
+
+    return InProcess()
+
+
+def _attackers(names: list[str], attack: str | None, count: int | None) -> list[str]:
+    if attack is None:
+        if count:
+            raise SettingsError(f"there are {count} attackers but no attack; name one with --attack")
+        return []
+    from fedvigil.simulator.attacks.registry import ATTACKS
+
+    if attack not in ATTACKS:
+        raise SettingsError(f"there is no attack {attack!r}; choose from {', '.join(ATTACKS)}")
+    count = 1 if count is None else count
+    if not 0 <= count < len(names):
+        raise SettingsError(f"{count} of {len(names)} banks cannot attack; at least one must be honest")
+    return names[:count]
+
+
+def _members(
+    tables: dict[str, "Conformed"],
+    schema: Schema,
+    options: RunOptions,
+    unit: str | None,
+    folder: Folder,
+    attack: str | None,
+    dishonest: list[str],
+) -> tuple[list["Member"], dict[str, str]]:
+    from fedvigil.simulator.members import Member, policy_for
+    from participant.holdings import holdings_of
+
+    signers = {name: Signer() for name in tables}
+    public_keys = {name: signer.public_key for name, signer in signers.items()}
+    policy = policy_for(options, unit, public_keys)
+    members = []
+    for name, table in tables.items():
+        records, own_attack = holdings_of(table).records(schema.columns), attack if name in dishonest else None
+        if own_attack:
+            from fedvigil.simulator.attacks.registry import poison_records
+
+            records = poison_records(own_attack, records)
+        key = signers[name].pem()
+        members.append(Member(name, schema, records, policy, folder.bank(name), key, own_attack, tuple(dishonest)))
+    return members, public_keys
+
+
+def _train(
+    consortium: "Consortium", request: RunRequest, reviewer: Reviewer, on_round: Callable[[RunView], None]
+) -> tuple[RunView, list[VersionView]]:
+    try:
+        run = consortium.submit(request)
+    except Invalid as refusal:
+        raise SettingsError(str(refusal)) from None
+    held = []
+    while run.state in ("running", "held"):
+        if run.state == "held":
+            held.append(version := consortium.held(run.id))
+            if (decision := reviewer(version)) is None:
+                evidence = "; ".join(hit.evidence for hit in version.hits)
+                raise RunFailed(f"version {version.number} is held for review, so nothing is published: {evidence}")
+            run = consortium.decide(version, decision)
+            continue
+        before, run = run, consortium.follow(run)
+        if (run.round, run.state) != (before.round, before.state):
+            on_round(run)
+    if run.state != "finished":
+        raise RunFailed(f"the run {run.state}: {run.reason}")
+    return run, held
+
+
+def _build_editions(tables: dict[str, "Conformed"], consortium: ModelFile, folder: Folder) -> list[tuple[Path, Path]]:
+    return []
