@@ -24,7 +24,7 @@ WINDOW_FEATURES = {
     "change": "turnover against the account's own past",
 }
 TRANSACTION_FEATURES = {
-    "amount": "amount",
+    "transaction_amount": "amount",
     "is_inflow": "money coming in",
     "is_night": "made at night",
     "is_round": "round amount",

@@ -5,12 +5,25 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from shared.message import Message
 
 Mark = Literal[".", ","]
 TimeUnit = Literal["day", "hour", "second", "millisecond", "spreadsheet"]
+
+
+def _read_moment(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    try:
+        return datetime.fromisoformat(value) if "-" in value[1:] else float(value)
+    except ValueError:
+        raise ValueError(f"{value[:40]!r} is not a moment; write it like 2024-01-31 or 2024-01-31T14:05") from None
+
+
+# A number counts as the log's time column does.
+Moment = Annotated[datetime | date | float, BeforeValidator(_read_moment)]
 
 
 class Log(Message):
@@ -28,10 +41,10 @@ class Log(Message):
     )
     time_zone: str = Field("UTC", description="The bank's. Times without an offset are taken to be in it.")
     time_unit: TimeUnit | None = Field(None, description="What the time column counts, if it holds numbers.")
-    as_of: Annotated[float | date | datetime, Field(union_mode="left_to_right")] | None = Field(
+    as_of: Moment | None = Field(
         None, description="Only transactions before this moment are used. Needed for one row per account."
     )
-    since: Annotated[float | date | datetime, Field(union_mode="left_to_right")] | None = Field(
+    since: Moment | None = Field(
         None, description="Transactions before this moment are history only, and get no row of their own."
     )
     accounts: "Source | None" = Field(None, description="The bank's own accounts, one a row, with their labels.")
