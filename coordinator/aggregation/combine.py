@@ -12,7 +12,7 @@ from coordinator.aggregation.suspicion import Suspicion
 from shared.arrays import Floats
 from shared.protocol.work import Estimate, Reading
 
-ECHO_ANOMALY = 100.0
+MAX_ANOMALY = 100.0  # also that of an echo
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def combine(
         blend, pulls = chosen.blend(panel), pulls_on(panel)
         sums[name], histories[name] = Estimate(blend.mean, blend.noise), pulls.history
         shares += blend.shares
-        anomalies = np.maximum(anomalies, np.where(pulls.echoes, ECHO_ANOMALY, pulls.excess))
+        anomalies = np.maximum(anomalies, np.where(pulls.echoes, MAX_ANOMALY, np.minimum(pulls.excess, MAX_ANOMALY)))
 
     findings = {}
     for row, bank in enumerate(banks):
