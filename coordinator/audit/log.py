@@ -16,7 +16,7 @@ COORDINATOR = "coordinator"  # the actor of whatever no person or bank did
 GENESIS = "0" * 64
 HASHED = ("sequence", "at", "kind", "actor", "run", "round", "bank", "version", "details", "previous_hash")
 
-_LAST = select(audit_events.c.sequence, audit_events.c.hash).order_by(audit_events.c.sequence.desc()).limit(1)
+_LAST = select(*audit_events.c["sequence", "hash", "at"]).order_by(audit_events.c.sequence.desc()).limit(1)
 _APPEND = insert(audit_events)
 
 
@@ -45,10 +45,16 @@ def record(
     **details: object,
 ) -> dict[str, Any]:
     """The event commits with the change that it describes, or neither does."""
-    sequence, previous_hash = transaction.head or transaction.connection.execute(_LAST).first() or (0, GENESIS)
+    now = timestamp(transaction.now)
+    known = transaction.head and (*transaction.head, now)
+    sequence, previous_hash, previous_at = known or transaction.connection.execute(_LAST).first() or (0, GENESIS, now)
+    # Times never run backwards, so that a span of time is a span of the log. A clock that was set back is noted.
+    is_behind = now < previous_at
+    if is_behind:
+        details["clock"] = now
     event: dict[str, Any] = {
         "sequence": sequence + 1,
-        "at": timestamp(transaction.now),
+        "at": max(now, previous_at),
         "kind": kind,
         "actor": actor,
         "run": run,
@@ -59,7 +65,8 @@ def record(
         "previous_hash": previous_hash,
     }
     event["hash"] = event_hash(event)
-    transaction.head = event["sequence"], event["hash"]
-    event["signature"] = transaction.signer.sign(head_text(*transaction.head)).signature
+    head = event["sequence"], event["hash"]
+    event["signature"] = transaction.signer.sign(head_text(*head)).signature
+    transaction.head = None if is_behind else head
     transaction.connection.execute(_APPEND, event)
     return event
