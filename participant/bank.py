@@ -15,7 +15,7 @@ from participant.privacy.policy import Policy
 from participant.privacy.snapshot import Snapshot
 from participant.work import perform
 from shared.accounting import Cost, epsilon_of
-from shared.errors import Declined, StaleLedger, explain
+from shared.errors import Declined, explain
 from shared.protocol.exchange import MAX_OPEN_RUNS, KeyShare
 from shared.protocol.measure import Measure
 from shared.protocol.task import Offer, PaidWork, Release, Task, TaskHeader
@@ -108,22 +108,10 @@ class Bank:
         self.ledger.end_run(run, state)
         self._run.cache_clear()
 
-    def lost_release(self, last: Signed | None) -> Release | None:
-        """The coordinator's copy of the bank's latest release, if the bank signed it and its ledger lacks it."""
-        if last is None or not last.is_by(self.signer.public_key):
-            return None
-        release = Release.model_validate_json(last.body)
-        if release.declined or (self.ledger.release(release.run, release.round) or (None, None))[1] == last:
-            return None
-        was_written_off = self.ledger.rows("SELECT 1 FROM write_offs WHERE sequence >= ?", release.sequence)
-        return None if was_written_off else release
-
     def check_ledger(self, last: Signed | None) -> None:
-        if lost := self.lost_release(last):
-            raise StaleLedger(
-                f"the ledger {self.ledger.path} lacks release {lost.sequence}, which this bank signed, so it would "
-                "spend budget twice; restore a newer copy, or charge the gap with `fedvigil participant catch-up`"
-            )
+        """`last` is the coordinator's copy of the bank's latest release. It counts only if the bank signed it."""
+        if last and last.is_by(self.signer.public_key):
+            self.ledger.check(last)
 
     def _consider(self, task: Task, text: str, terms: Terms) -> Signed | Undecided:
         if task.round != 0 or terms.run != task.run or self.name not in terms.banks:

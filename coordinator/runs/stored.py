@@ -27,7 +27,7 @@ _SPENT = (
         func.sum(contributions.c.training_mu2 * contributions.c.sharers),
         func.sum(contributions.c.holdout_mu2 * contributions.c.sharers),
     )
-    .where(contributions.c.run == bindparam("run"))
+    .where(contributions.c.run == bindparam("run"), contributions.c.round <= bindparam("last_round"))
     .group_by(contributions.c.bank)
 )
 
@@ -48,9 +48,9 @@ def accepted_releases(connection: Connection, run: str, number: int) -> dict[str
     return {bank: parse_release(body) for bank, body in sorted(map(tuple, rows))}
 
 
-def spending(connection: Connection, run: str) -> dict[str, tuple[float, float]]:
+def spending(connection: Connection, run: str, last_round: int = 2**31 - 1) -> dict[str, tuple[float, float]]:
     """Each bank's μ² so far: as charged, and as it would be if no peer had added its share of the noise."""
-    rows = connection.execute(_SPENT, {"run": run})
+    rows = connection.execute(_SPENT, {"run": run, "last_round": last_round})
     return {bank: (max(totals[:2]), max(totals[2:])) for bank, *totals in rows}
 
 

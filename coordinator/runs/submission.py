@@ -3,6 +3,7 @@
 import random
 import secrets
 from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import func, insert, select
 
@@ -60,7 +61,8 @@ def submit_run(transaction: Transaction, actor: str, request: RunRequest) -> str
     invited = {"run": run, "state": "invited", "absent": False, "flagged": False}
     connection.execute(insert(run_banks), [{**invited, "bank": bank} for bank in terms.banks])
     options = terms.options.model_dump(mode="json")
-    record(transaction, "run.created", actor, run=run, terms_hash=digest(text), software=__version__, options=options)
+    facts: dict[str, Any] = {"terms_hash": digest(text), "software": __version__}
+    record(transaction, "run.created", actor, run=run, name=request.name, options=options, **facts)
     if len(terms.groups) == 1 and terms.options.aggregator != "mean":
         note = "All banks are in one secure sum, so no robust rule applies: the tolerance for dishonest banks is 0."
         record(transaction, "run.note", run=run, text=note)

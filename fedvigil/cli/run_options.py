@@ -72,7 +72,11 @@ def _read(path: Path) -> dict[str, Any]:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise SettingsError(f"{path} cannot be read as TOML in UTF-8: {error}") from None
-    return {name.replace("-", "_"): value for name, value in document.items()}
+    options = {name.replace("-", "_"): value for name, value in document.items()}
+    for name in ("privacy", "editions"):  # a file may spell these as the flags do
+        if isinstance(options.get(f"no_{name}"), bool):
+            options[name] = not options.pop(f"no_{name}")
+    return options
 
 
 def _assign(options: dict[str, Any], setting: str) -> None:

@@ -31,7 +31,7 @@ def simulate(
     as_json: Annotated[bool, Option("--json", help="Print the result as one JSON object.")] = False,
 ) -> None:
     """Train a model with a whole consortium on this machine."""
-    from fedvigil.simulator.simulation import simulate
+    from fedvigil.simulator.simulation import approve_sign_flips, run_simulation
 
     flags = {
         "label": label,
@@ -45,7 +45,7 @@ def simulate(
         "editions": False if no_editions else None,
     }
     given = options | {name: value for name, value in flags.items() if value is not None}
-    result = simulate(files, out=out, on_round=show_round, **given)
+    result = run_simulation(files, out, None, given, approve_sign_flips, show_round)
     for version in result.held:
         evidence = "; ".join(hit.evidence for hit in version.hits)
         print(f"version {version.number} was held, and the simulation approved it: {evidence}", file=sys.stderr)

@@ -41,17 +41,15 @@ def run_banks(lifeline: int) -> None:
     import participant.client
     import participant.http_link  # noqa: F401
 
-    banks = {}
+    banks = []
     for order in _orders():
-        bank = get_context("fork").Process(target=_run_bank, args=(*order, lifeline), daemon=True)
-        bank.start()
-        banks[bank.sentinel] = bank
-    while banks:
-        for sentinel in wait(banks):
-            bank = banks.pop(sentinel)  # type: ignore[call-overload]
-            bank.join()
-            if bank.exitcode:
-                sys.exit(1)
+        banks.append(get_context("fork").Process(target=_run_bank, args=(*order, lifeline), daemon=True))
+        banks[-1].start()
+    # Any bank's failure ends them all, since daemons stop with their parent.
+    while running := [bank.sentinel for bank in banks if bank.exitcode is None]:
+        wait(running)
+        if any(bank.exitcode for bank in banks):
+            sys.exit(1)
 
 
 def _run_bank(member: "Member", url: str, token: str, lifeline: int) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from shared.errors import SettingsError
 
 _OURS = ("coordinator.db", "coordinator.db-wal", "coordinator.db-shm", "coordinator.key", "operator.token")
+_MARK = ".simulated"  # so that a real coordinator's folder is never taken for an earlier simulation
 _RESULTS = ("model.json", "participants")
 
 
@@ -29,14 +30,15 @@ class Folder:
         """Make room. An earlier simulation's results move to `earlier/N`; nothing is ever overwritten."""
         try:
             self.root.mkdir(parents=True, exist_ok=True)
-            if not (taken := [self.root / name for name in (*_OURS, *_RESULTS) if (self.root / name).exists()]):
-                return
-            if not self.bank("").is_dir() or not self.database.exists():
-                raise SettingsError(f"{taken[0]} exists, and no simulation made it; choose another --out folder")
-            attic = next(path for number in count(1) if not (path := self.root / "earlier" / str(number)).exists())
-            attic.mkdir(parents=True)
-            for path in taken:
-                path.rename(attic / path.name)
+            if taken := [self.root / name for name in (*_OURS, *_RESULTS) if (self.root / name).exists()]:
+                if not (self.bank("") / _MARK).exists():
+                    raise SettingsError(f"{taken[0]} exists, and no simulation made it; choose another --out folder")
+                attic = next(path for n in count(1) if not (path := self.root / "earlier" / str(n)).exists())
+                attic.mkdir(parents=True)
+                for path in taken:
+                    path.rename(attic / path.name)
+            self.bank("").mkdir()
+            (self.bank("") / _MARK).touch()
         except OSError as error:
             raise SettingsError(f"{self.root} cannot be the output folder ({error.strerror}); choose another") from None
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from coordinator.views import Decision, RunRequest, RunView, VersionView
 from fedvigil.simulator.folder import Folder
+from fedvigil.simulator.setup import Setup, sort_out
 from shared.errors import Invalid, RunFailed, SettingsError
 from shared.models.file import ModelFile
-from shared.options.presets import resolve
 from shared.options.run import RunOptions
 from shared.schema import Schema
 from shared.signing import Signer
@@ -68,54 +68,49 @@ def simulate(
     into `banks` banks, more unevenly the lower the `concentration`. `unit` names the customer column. The first
     `attackers` banks make the `attack`. Every other keyword is a run option, such as `epsilon` or `model`.
     """
-    run_options = _run_options(options, unit)
-    with closing(_consortium(processes)) as consortium:
+    settings: dict[str, Any] = {"label": label, "unit": unit, "ignore": ignore, "banks": banks}
+    settings |= {"concentration": concentration, "attack": attack, "attackers": attackers}
+    settings |= {"processes": processes, "editions": editions}
+    return run_simulation(data, Path(out), schema, settings | options, reviewer, on_round)
+
+
+def run_simulation(
+    data: Any,
+    out: Path,
+    schema: Schema | None,
+    settings: dict[str, Any],
+    reviewer: Reviewer,
+    on_round: Callable[[RunView], None],
+) -> Simulation:
+    setup, options = sort_out(settings)
+    folder = Folder(out.resolve())
+    with closing(_consortium(setup.processes)) as consortium:
         from fedvigil.simulator.data import load_banks
 
-        schema, tables = load_banks(
-            data,
-            label=label,
-            schema=schema,
-            unit=unit,
-            ignore=[ignore] if isinstance(ignore, str) else ignore,
-            banks=banks,
-            concentration=concentration,
-            seed=run_options.seed,
-        )
-        dishonest = _attackers(list(tables), attack, attackers)
-        folder = Folder(Path(out).resolve())
-        members, public_keys = _members(tables, schema, run_options, unit, folder, attack, dishonest)
+        schema, tables = load_banks(data, schema, setup, options.seed)
+        dishonest = setup.dishonest(list(tables))
+        members, public_keys = _members(tables, schema, setup, options, folder)
         folder.prepare()
-        folder.bank("").mkdir()
         consortium.start(folder, members, public_keys)
         del members  # a second copy of all the records
-        run, held = _train(consortium, RunRequest(agreed_schema=schema, options=run_options), reviewer, on_round)
+        run, held = _train(consortium, RunRequest(agreed_schema=schema, options=options), reviewer, on_round)
         text = consortium.model_file(run.id)
         folder.model.write_text(text, encoding="utf-8")
-        rounds = sum(it.stage == "train" and it.state == "committed" for it in consortium.rounds(run.id))
+        rounds = sum(it.stage == "training" and it.state == "committed" for it in consortium.rounds(run.id))
 
-    built = _build_editions(tables, ModelFile.parse(text), folder) if editions else []
+    built = _build_editions(tables, ModelFile.parse(text), folder) if setup.editions else []
     spent = [bank.privacy.epsilon or 0.0 for bank in run.banks if bank.bank not in dishonest]
     return Simulation(
         model=folder.model,
         bank_models=[model for model, _ in built],
         bank_reports=[report for _, report in built],
         database=folder.database,
-        epsilon=max(spent) if run_options.privacy else None,
+        epsilon=max(spent) if options.privacy else None,
         rounds=rounds,
         attackers=dishonest,
         held=held,
         run=run,
     )
-
-
-def _run_options(given: dict[str, Any], unit: str | None) -> RunOptions:
-    if given.get("epsilon", 0) is None:
-        raise SettingsError("epsilon is None; to train without privacy, say privacy=False")
-    options = resolve({"privacy_unit": "customer" if unit else "row"} | given)
-    if options.privacy_unit != "institution" and (options.privacy_unit == "customer") != bool(unit):
-        raise SettingsError("the privacy unit is the customer if, and only if, --unit names the customer column")
-    return options
 
 
 def _consortium(processes: bool) -> "Consortium":
@@ -128,39 +123,19 @@ def _consortium(processes: bool) -> "Consortium":
     return InProcess()
 
 
-def _attackers(names: list[str], attack: str | None, count: int | None) -> list[str]:
-    if attack is None:
-        if count:
-            raise SettingsError(f"there are {count} attackers but no attack; name one with --attack")
-        return []
-    from fedvigil.simulator.attacks.registry import ATTACKS
-
-    if attack not in ATTACKS:
-        raise SettingsError(f"there is no attack {attack!r}; choose from {', '.join(ATTACKS)}")
-    count = 1 if count is None else count
-    if not 0 <= count < len(names):
-        raise SettingsError(f"{count} of {len(names)} banks cannot attack; at least one must be honest")
-    return names[:count]
-
-
 def _members(
-    tables: dict[str, "Conformed"],
-    schema: Schema,
-    options: RunOptions,
-    unit: str | None,
-    folder: Folder,
-    attack: str | None,
-    dishonest: list[str],
+    tables: dict[str, "Conformed"], schema: Schema, setup: Setup, options: RunOptions, folder: Folder
 ) -> tuple[list["Member"], dict[str, str]]:
     from fedvigil.simulator.members import Member, policy_for
     from participant.holdings import holdings_of
 
     signers = {name: Signer() for name in tables}
     public_keys = {name: signer.public_key for name, signer in signers.items()}
-    policy = policy_for(options, unit, public_keys)
+    policy = policy_for(options, setup.unit, public_keys)
+    dishonest = setup.dishonest(list(tables))
     members = []
     for name, table in tables.items():
-        records, own_attack = holdings_of(table).records(schema.columns), attack if name in dishonest else None
+        records, own_attack = holdings_of(table).records(schema.columns), setup.attack if name in dishonest else None
         if own_attack:
             from fedvigil.simulator.attacks.registry import poison_records
 

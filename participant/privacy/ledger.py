@@ -11,7 +11,7 @@ from typing import Any
 
 from participant.privacy.policy import Policy
 from shared.accounting import Cost
-from shared.errors import StorageError
+from shared.errors import StaleLedger, StorageError
 from shared.protocol.task import Release
 from shared.protocol.terms import Terms
 from shared.signing import Signed
@@ -134,6 +134,21 @@ class Ledger:
 
     def end_run(self, run: str, state: str) -> None:
         self.rows("UPDATE runs SET state = ? WHERE run = ? AND state = 'open'", state[:40], run)
+
+    def lacks(self, last: Signed) -> Release | None:
+        """A release that the bank is known to have signed, if this ledger has no record of it."""
+        release = Release.model_validate_json(last.body)
+        stored = self.release(release.run, release.round)
+        if release.declined or (stored and stored[1].body == last.body):
+            return None
+        return None if self.rows("SELECT 1 FROM write_offs WHERE sequence >= ?", release.sequence) else release
+
+    def check(self, last: Signed) -> None:
+        if lost := self.lacks(last):
+            raise StaleLedger(
+                f"the ledger {self.path} lacks release {lost.sequence}, which this bank signed, so it would spend "
+                "budget twice; restore a newer copy, or charge the gap with `fedvigil participant catch-up`"
+            )
 
     def write_off(self, lost: Release, population: str) -> None:
         """Catch up with a release that a restored ledger lacks: charge the gap, and leave every run that was open."""
