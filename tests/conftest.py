@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
+from contextlib import ExitStack
 from pathlib import Path
 
 import psycopg
@@ -17,7 +18,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-ROOT = Path(__file__).parent.parent
 
 
 @pytest.fixture(scope="session")
@@ -31,6 +31,15 @@ def cli():
         return done
 
     return run
+
+
+@pytest.fixture
+def consortium(tmp_path):
+    """Makes a `tests.consortium.Consortium`, and closes it afterwards."""
+    from tests.consortium import Consortium
+
+    with ExitStack() as exits:
+        yield lambda *arguments, **options: exits.enter_context(Consortium(tmp_path, *arguments, **options))
 
 
 def postgres_program(name):
