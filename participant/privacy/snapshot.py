@@ -36,6 +36,7 @@ class Snapshot:
         digests = row_digests if records.customers is None else digest_names(records.customer_names)
         self.fingerprint = self._fingerprint(records, row_digests, digests)
         held_out = self.draws.uniform("holdout", 0, digests) < HOLDOUT_SHARE
+        self.held_out: Flags = held_out if records.customers is None else held_out[records.customers]  # by row
         self._training = list(_cut(records, digests, ~held_out))
         self._holdout = list(_cut(records, digests, held_out))
         self._deck: Deck | None = None
