@@ -1,15 +1,28 @@
 """Serve the coordinator over a socket that is already listening."""
 
 import socket
+import ssl
 from types import FrameType
 
 import uvicorn
 from fastapi import FastAPI
 
+SHUTDOWN_SECONDS = 5  # for calls under way; container engines wait 10 before they kill
+
 
 class Server(uvicorn.Server):
-    def __init__(self, app: FastAPI) -> None:
-        super().__init__(uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_keep_alive=60))
+    def __init__(self, app: FastAPI, tls: ssl.SSLContext | None = None) -> None:
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=60,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+            ssl_context_factory=(lambda config, default: tls) if tls else None,
+        )
+        super().__init__(config)
         self._app = app
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:

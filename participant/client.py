@@ -31,6 +31,7 @@ class Client:
         self.welcome: Welcome | None = None
         self.problem: str | None = "not connected yet"
         self.undecided: dict[str, Terms] = {}
+        self.busy = threading.Lock()  # held while answering, so that a shutdown can let the answer go out
         self._set_aside: set[str] = set()
 
     def run(self, stop: threading.Event) -> None:
@@ -58,10 +59,11 @@ class Client:
             # Ask for the waiting offers again: by now they may have been decided, or withdrawn.
             self.undecided = {run: terms for run, terms in self.undecided.items() if run in self._set_aside}
             self._set_aside.clear()
-        for run, state in assignment.ended.items():
-            self._close(run, state)
-        if assignment.task:
-            self._answer(assignment.task, assignment.key_shares)
+        with self.busy:
+            for run, state in assignment.ended.items():
+                self._close(run, state)
+            if assignment.task:
+                self._answer(assignment.task, assignment.key_shares)
         return assignment
 
     def _greet(self) -> None:
@@ -94,6 +96,8 @@ class Client:
 
     def _release(self, task: str, release: Signed) -> None:
         assert self.welcome
+        if release.key != self.bank.signer.public_key:
+            release = self.bank.signer.sign(release.body)  # it was stored before the key was rotated
         try:
             receipt = self._link.send_release(release)
         except TooLarge as refusal:

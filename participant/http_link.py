@@ -1,12 +1,16 @@
 """The link over HTTP, with errors that tell the proxy, TLS, the network and a refusal apart."""
 
 import ssl
-from typing import TypeVar
+from contextlib import suppress
+from pathlib import Path
+from typing import Self, TypeVar
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from shared.errors import Refused, TooFrequent, Unreachable, explain
+from shared.errors import Refused, SettingsError, TooFrequent, Unreachable, explain
+from shared.protocol.access import Credential
 from shared.protocol.exchange import MAX_MESSAGE_BYTES, MAX_WAIT_SECONDS, Assignment, Hello, Poll, Receipt, Welcome
 from shared.signing import Signed
 
@@ -21,15 +25,38 @@ class Connection:
 
     def __init__(self, url: str, token: str, trust: ssl.SSLContext | None = None, timeout: float = 30.0) -> None:
         self.url = url
+        # Plain HTTP is for loopback: it needs no certificates, and must not hand its token to a proxy.
         is_plain = httpx.URL(url).scheme == "http"
+        self._proxy = None if is_plain else _proxy_for(url)
         self._client = httpx.Client(
             base_url=url,
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json", "Accept-Encoding": ""},
             timeout=httpx.Timeout(timeout, read=timeout + MAX_WAIT_SECONDS),
-            # Plain HTTP is for loopback: it needs no certificates, and must not hand its token to a proxy.
-            verify=trust or (ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else True),
-            trust_env=not is_plain,
+            verify=trust or (ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else ssl.create_default_context()),
+            proxy=self._proxy,
+            trust_env=False,
         )
+
+    @classmethod
+    def to(cls, credential: Credential, proxy_authority: Path | None = None) -> Self:
+        """`proxy_authority` is also trusted: that of a proxy which opens TLS connections to inspect them."""
+        address = credential.address
+        if address.url.startswith("http:"):
+            return cls(address.url, credential.token)
+        try:
+            trust = ssl.create_default_context(cadata=address.authority)
+            if proxy_authority:
+                trust.load_verify_locations(proxy_authority)
+        except OSError as error:
+            origin = proxy_authority or "the credential"
+            raise SettingsError(f"{origin} holds no certificate authority in PEM form ({error})") from None
+        return cls(address.url, credential.token, trust)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         self._client.close()
@@ -59,14 +86,23 @@ class Connection:
             raise Unreachable(f"{self.url} did not answer as a coordinator does: {explain(error)}") from None
 
     def _diagnosis(self, error: httpx.TransportError) -> str:
+        proxy = self._proxy and f"the proxy {self._proxy.url.netloc.decode()}"  # without its password
         if isinstance(error, httpx.ProxyError):
-            return f"the proxy would not connect to {self.url} ({error}); check HTTPS_PROXY and NO_PROXY"
+            return f"{proxy} would not connect to {self.url} ({error}); check HTTPS_PROXY and NO_PROXY"
         cause: BaseException | None = error
         while cause and not isinstance(cause, ssl.SSLError):
             cause = cause.__cause__ or cause.__context__
-        if cause:
-            return f"TLS with {self.url} failed ({cause}); check the certificate authority that is trusted"
-        return f"{self.url} cannot be reached ({type(error).__name__}: {error})"
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return (
+                f"TLS with {self.url} failed: its certificate is not trusted ({cause.verify_message}); "
+                "if a proxy inspects TLS, set `proxy_authority` to the proxy's certificate authority"
+            )
+        if type(cause) is ssl.SSLError:  # its subclasses mean that the connection broke
+            return f"TLS with {self.url} failed ({cause}); check that this address serves HTTPS"
+        fault = f"{type(error).__name__}: {error}"
+        if proxy and isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) and not cause:
+            return f"{proxy} cannot be reached ({fault}); check HTTPS_PROXY and NO_PROXY"
+        return f"{self.url} cannot be reached ({fault})"
 
 
 class HttpLink(Connection):
@@ -84,6 +120,18 @@ class HttpLink(Connection):
 
     def model_file(self, run: str) -> str:
         return self.call("GET", f"/v1/runs/{run}/model").decode(errors="replace")
+
+
+def _proxy_for(url: str) -> httpx.Proxy | None:
+    proxies = getproxies()
+    setting = proxies.get("https") or proxies.get("all")
+    if not setting or proxy_bypass(httpx.URL(url).netloc.decode()):
+        return None
+    with suppress(ValueError, httpx.InvalidURL):
+        proxy = httpx.Proxy(setting if "://" in setting else f"http://{setting}")
+        if proxy.url.scheme in ("http", "https"):
+            return proxy
+    raise SettingsError("HTTPS_PROXY does not name an HTTP proxy; write it as http://[USER:PASSWORD@]HOST:PORT")
 
 
 class _Problem(BaseModel):

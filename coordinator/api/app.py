@@ -3,19 +3,20 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 
-from coordinator.api import audit, bank, runs, versions
+from coordinator.api import access, audit, bank, runs, versions
+from coordinator.api.guard import Guard, refusal
+from coordinator.api.limits import Limits
 from coordinator.api.waiting import Changes
 from coordinator.database.connection import Database
 from coordinator.scheduler import scheduling
-from shared.errors import Refused, StorageError, Unauthenticated, explain
+from shared.errors import Invalid, Refused, StorageError, explain
 from shared.version import __version__
 
 
-def create_app(database: Database) -> FastAPI:
+def create_app(database: Database, limits: Limits | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         changes = app.state.changes = Changes()
@@ -24,22 +25,27 @@ def create_app(database: Database) -> FastAPI:
             yield
         database.listeners.remove(changes.hear)
 
-    app = FastAPI(title="fedvigil coordinator", version=__version__, lifespan=lifespan)
+    app = FastAPI(
+        title="fedvigil coordinator",
+        version=__version__,
+        lifespan=lifespan,
+        docs_url=None,  # FastAPI's own pages load their code from a CDN
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": {"description": "Refused. `detail` says why, and what to do."}},
+    )
     app.state.database, app.state.seen = database, {}
-    for module in (bank, runs, versions, audit):
+    for module in (bank, runs, versions, audit, access):
         app.include_router(module.router)
+    app.add_middleware(Guard, database=database, limits=limits or Limits())
 
     @app.exception_handler(Refused)
-    async def refused(request: Request, error: Refused) -> JSONResponse:
-        headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else None
-        return JSONResponse({"detail": str(error)}, error.status, headers)
+    @app.exception_handler(StorageError)
+    async def refused(request: Request, error: Refused | StorageError) -> Response:
+        return refusal(error, request.state.principal)
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
-        return JSONResponse({"detail": explain(error)}, 422)
-
-    @app.exception_handler(StorageError)
-    async def unavailable(request: Request, error: StorageError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        return refusal(Invalid(explain(error)), request.state.principal)
 
     return app

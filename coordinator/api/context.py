@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import Depends, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from coordinator.access.principals import authenticate
+from coordinator.access.enrolment import invited_bank
+from coordinator.access.principals import unknown_token
 from coordinator.access.roles import Principal, Role
 from coordinator.api.waiting import Changes
-from coordinator.database.connection import Database
+from coordinator.database.connection import Database, clock
 from shared.errors import Forbidden, Unauthenticated
 
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
@@ -26,16 +26,20 @@ async def _changes(request: Request) -> Changes:
     return changes
 
 
-def _identify(database: Database, token: str) -> Principal:
-    with database.read() as connection:
-        return authenticate(connection, token)
+async def _token(bearer: Bearer) -> str:
+    if bearer is None:
+        raise Unauthenticated("authentication is needed: send `Authorization: Bearer TOKEN`")
+    return bearer.credentials
+
+
+Token = Annotated[str, Depends(_token)]
 
 
 def _having(*roles: Role) -> Callable[..., Awaitable[Principal]]:
-    async def caller(request: Request, bearer: Bearer) -> Principal:
-        if bearer is None:
-            raise Unauthenticated("authentication is needed: send `Authorization: Bearer TOKEN`")
-        principal = await run_in_threadpool(_identify, request.app.state.database, bearer.credentials)
+    async def caller(request: Request, token: Token) -> Principal:
+        principal: Principal | None = request.state.principal  # the guard looked the token up
+        if principal is None:
+            raise unknown_token()
         if principal.role not in roles:
             raise Forbidden(
                 f"this call is for the role {' or '.join(roles)}, and {principal.name!r} is {principal.role}"
@@ -53,3 +57,12 @@ Staff = Annotated[Principal, Depends(_having("operator", "reviewer", "auditor"))
 Operator = Annotated[Principal, Depends(_having("operator"))]
 Reviewer = Annotated[Principal, Depends(_having("operator", "reviewer"))]
 Member = Annotated[Principal, Depends(_having("member"))]
+
+
+def _invitation(token: Token, database: Store) -> str:
+    with database.read() as connection:
+        invited_bank(connection, token, clock(connection))
+    return token
+
+
+Applicant = Annotated[str, Depends(_invitation)]

@@ -1,9 +1,11 @@
 """Transactions on SQLite or PostgreSQL, and word of what they changed."""
 
+import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,8 +23,15 @@ _CLOCK = {
     "postgresql": "SELECT extract(epoch FROM clock_timestamp())::float8",
 }
 # Every write extends one hash chain, so writers take turns, across replicas too.
-_TAKE_TURN = {"sqlite": "BEGIN IMMEDIATE", "postgresql": "SELECT pg_advisory_xact_lock(hashtext('fedvigil'))"}
+# A replica that hangs or is cut off during its turn loses it after half a minute.
+_TAKE_TURN = {
+    "sqlite": "BEGIN IMMEDIATE",
+    "postgresql": "SELECT set_config('idle_in_transaction_session_timeout', '30s', true), "
+    "pg_advisory_xact_lock(hashtext('fedvigil'))",
+}
 _FREEZE = {"sqlite": "BEGIN", "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"}
+# Its subclasses are faults in a statement; a bare DatabaseError is SQLite's word for a damaged file.
+_OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.TimeoutError, exc.DatabaseError)
 
 
 def clock(connection: Connection) -> float:
@@ -47,7 +56,7 @@ class Database:
     def __init__(self, location: str | Path, signer: Signer | None = None) -> None:
         """`location` is a SQLite file or a URL. Without the key that signs audit events, it can only be read."""
         self.signer = signer
-        self.engine = _create_engine(_url(location))
+        self.engine = _create_engine(database_url(location), read_only=signer is None)
         self.dialect = self.engine.dialect.name
         self.listeners: list[Callable[[Topic], None]] = []
         self._turn = threading.Lock()  # SQLite's own way to wait for its lock is to sleep
@@ -60,9 +69,11 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            if not (type(error) in _OUTAGES or getattr(error, "connection_invalidated", False)):
+                raise
             cause = " ".join(str(getattr(error, "orig", error)).split())
-            raise StorageError(f"the database cannot be used ({cause}); nothing was changed") from error
+            raise StorageError(f"the database cannot be used ({cause}); mend that and try again") from error
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
@@ -90,7 +101,7 @@ class Database:
                 listener(topic)
 
 
-def _url(location: str | Path) -> URL:
+def database_url(location: str | Path) -> URL:
     if isinstance(location, Path) or "://" not in location:
         return URL.create("sqlite", database=str(location))
     try:
@@ -102,10 +113,12 @@ def _url(location: str | Path) -> URL:
     return url if url.get_backend_name() == "sqlite" else url.set(drivername="postgresql+psycopg")
 
 
-def _create_engine(url: URL) -> Engine:
+def _create_engine(url: URL, read_only: bool) -> Engine:
     options: dict[str, Any] = {"pool_size": 10, "max_overflow": 10, "hide_parameters": True}
     if url.get_backend_name() != "sqlite":
         return create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 10}, **options)
+    if read_only:
+        return create_engine(url, creator=partial(_open_to_read, Path(url.database or "")), **options)
     engine = create_engine(url, connect_args={"isolation_level": None, "timeout": 30}, **options)
 
     @event.listens_for(engine, "connect")
@@ -113,3 +126,12 @@ def _create_engine(url: URL) -> Engine:
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
 
     return engine
+
+
+def _open_to_read(path: Path) -> sqlite3.Connection:
+    if not path.is_file():
+        raise StorageError(f"there is no database at {path}; give the coordinator's SQLite file, or a URL")
+    # With no write-ahead log nobody is writing. Opened as immutable, it leaves no files and works on read-only media.
+    file = path.resolve()
+    mode = "mode=ro" if Path(f"{file}-wal").exists() else "mode=ro&immutable=1"
+    return sqlite3.connect(f"{file.as_uri()}?{mode}", 30, uri=True, isolation_level=None, check_same_thread=False)

@@ -18,7 +18,12 @@ def page(
     after: int,
     limit: int,
     view: Callable[[AnyRow], Item],
+    newest_first: bool = False,
 ) -> Page[Item]:
-    rows = connection.execute(query.where(key > after).order_by(key).limit(limit + 1)).all()
+    if newest_first:
+        query = (query.where(key < after) if after >= 0 else query).order_by(key.desc())
+    else:
+        query = query.where(key > after).order_by(key)
+    rows = connection.execute(query.limit(limit + 1)).all()
     last_key = rows[limit - 1]._mapping[key] if len(rows) > limit else None
     return Page(items=[view(row) for row in rows[:limit]], next=last_key)

@@ -45,6 +45,14 @@ principals = Table(
     Column("last_seen", Double),
 )
 
+invitations = Table(
+    "invitations",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("token_hash", Text, nullable=False, unique=True),
+    Column("expires_at", Double, nullable=False),
+)
+
 runs = Table(
     "runs",
     metadata,
@@ -117,6 +125,9 @@ contributions = Table(
     Index(None, "bank", "state"),
     Index(None, "bank", "sequence"),
     Index(None, "run", "id"),
+    Index(None, "bank", "id"),
+    Index(None, "event"),
+    Index(None, "bank", "event"),
 )
 
 versions = Table(
@@ -135,6 +146,8 @@ versions = Table(
     Column("file", Text, nullable=False),
     UniqueConstraint("run", "number"),
     Index(None, "published_at"),
+    Index(None, "number", "id"),
+    Index(None, "created_at"),
 )
 
 audit_events = Table(
@@ -156,6 +169,9 @@ audit_events = Table(
     Index(None, "bank", "sequence"),
     Index(None, "kind", "sequence"),
     Index(None, "version", "sequence"),
+    Index(None, "run", "bank", "sequence"),
+    Index(None, "run", "kind", "sequence"),
+    Index(None, "bank", "kind", "sequence"),
 )
 
 # The hash chain shows a change afterwards; these stop an accidental one. Migrations keep their own copy.
