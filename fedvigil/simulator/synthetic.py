@@ -8,7 +8,9 @@ import numpy as np
 import polars as pl
 
 from fedvigil.simulator.synthetic_behaviour import CASH, DAYS, HONEST_EVENTS, PATTERNS, SEGMENTS, THRESHOLD, act
-from participant.tables import Log, Source
+from participant.tables import Source
+from participant.tables.schema_file import write_schema
+from participant.tables.source import as_source
 from shared.arrays import Floats
 from shared.recipe import Recipe
 from shared.schema import Column, Schema
@@ -16,6 +18,13 @@ from shared.schema import Column, Schema
 AS_OF = date(2025, 3, 2)
 LABEL = "laundering"
 UNCAUGHT = 0.08  # share of launderers whom their bank has labelled as honest
+_SOURCE = f"""path = "transactions.parquet"
+
+[log]
+direction = "direction"
+as_of = {AS_OF}
+accounts = {{ path = "accounts.csv" }}
+"""
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,10 @@ class Consortium:
 
 
 def write_consortium(folder: Path, banks: int = 5, accounts: int = 120_000, seed: int = 0) -> Consortium:
-    """`accounts` are shared out unevenly among the banks, and an eighth as many again are held back."""
+    """`accounts` are shared out unevenly among the banks, and an eighth as many again are held back.
+
+    The folder gets `schema.json`, and `bank_1/bank_1.toml`, ... and `held_back/held_back.toml` beside their data.
+    """
     rng = np.random.default_rng(seed)
     sizes = rng.permutation(np.geomspace(1, 2.6, banks))
     sources = []
@@ -39,6 +51,7 @@ def write_consortium(folder: Path, banks: int = 5, accounts: int = 120_000, seed
         sources.append(_write(folder / f"bank_{index + 1}", *tables))
     evenly = np.full(len(PATTERNS), 1 / len(PATTERNS))
     held_back = _bank(max(1, accounts // 8), np.array([11, 3, 4, 3]) / 21, evenly, 0.03, rng)
+    write_schema(agreed_schema(), folder / "schema.json")
     return Consortium(agreed_schema(), tuple(sources), _write(folder / "held_back", *held_back))
 
 
@@ -89,5 +102,6 @@ def _write(folder: Path, log: pl.DataFrame, accounts: pl.DataFrame) -> Source:
     folder.mkdir(parents=True, exist_ok=True)
     log.write_parquet(folder / "transactions.parquet", compression="lz4")
     accounts.write_csv(folder / "accounts.csv")
-    layout = Log(direction="direction", as_of=AS_OF, accounts=Source(path=folder / "accounts.csv"))
-    return Source(path=folder / "transactions.parquet", log=layout)
+    described = folder / f"{folder.name}.toml"
+    described.write_text(_SOURCE, encoding="utf-8")
+    return as_source(described)

@@ -9,6 +9,7 @@ from participant.features.windows import compute
 from participant.tables import Conformed, Log, Source, Table, conform, from_frame, read_table
 from participant.tables.cells import as_text, read_identifiers
 from participant.tables.conforming import require_rows
+from participant.tables.source import as_source
 from participant.tables.times import moment
 from shared.errors import DataError
 from shared.recipe import Recipe
@@ -17,14 +18,14 @@ from shared.schema import Schema, fold
 
 def load(source: Source, schema: Schema, unit: str | None = None, *, labelled: bool = True) -> Conformed:
     """A bank's records, checked and ready to train on. With a recipe, `source` is a log or a table of its features."""
-    recipe = schema.recipe
+    source, recipe = as_source(source), schema.recipe
     by_transaction = recipe is not None and recipe.per == "transaction"
     if by_transaction and labelled and unit is None:
         raise DataError(
             "Each row's features draw on the account's other transactions, so a guarantee for single rows would be "
             "false. Set the privacy `unit` (--unit) to the account or customer column."
         )
-    table = read_for(source, schema, unit)
+    table = _read(source, schema, unit)
     conformed = conform(table, schema, unit=unit, labelled=labelled)
     if by_transaction and source.log and unit:
         pairs = pl.DataFrame(
@@ -38,7 +39,7 @@ def load(source: Source, schema: Schema, unit: str | None = None, *, labelled: b
     return conformed
 
 
-def read_for(source: Source, schema: Schema, unit: str | None = None) -> Table:
+def _read(source: Source, schema: Schema, unit: str | None) -> Table:
     if source.log is None:
         numbers = [column.name for column in schema.columns if column.kind == "number" and column.name != unit]
         return read_table(source, numbers)
@@ -51,7 +52,7 @@ def read_for(source: Source, schema: Schema, unit: str | None = None) -> Table:
 
 def build_features(source: Source, recipe: Recipe) -> Table:
     """The accounts' table, or the log itself, with the recipe's columns added."""
-    log = source.log or Log()
+    log = as_source(source).log or Log()
     table = read_table(source, numbers=[log.amount])
     require_rows(table)
     entries = read_entries(table, log)

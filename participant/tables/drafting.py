@@ -14,7 +14,7 @@ from participant.tables.numbers import parse
 from participant.tables.table import Table, listed
 from participant.tables.times import MOMENT
 from shared.errors import DataError, explain
-from shared.schema import Column, Schema, fold
+from shared.schema import BLANKS, Column, Schema, fold
 
 Kind = Literal["number", "boolean", "category"]
 SAMPLE_ROWS = 5000
@@ -37,31 +37,46 @@ def draft_schema(tables: Sequence[Table], label: str, ignore: Sequence[str] = ()
     return draft(tables, label, ignore).schema
 
 
-def draft(tables: Sequence[Table], label: str, ignore: Sequence[str] = ()) -> Draft:
-    """Columns come in order of name, so that the draft does not depend on how the files order theirs."""
+def draft(
+    tables: Sequence[Table],
+    label: str,
+    ignore: Sequence[str] = (),
+    public: Sequence[str] = (),
+    label_meaning: str | None = None,
+) -> Draft:
+    """Columns come in order of name, whatever the files' order. Those declared `public` list their values."""
     for table in tables:
         table.column(label, "label column")
         require_rows(table)
-    for name in ignore:
+    for name in (*ignore, *public):
         if not any(table.has(name) for table in tables):
-            tables[0].column(name, "column to ignore named")
+            tables[0].column(name)
     names = {fold(name): name for table in reversed(tables) for name in table.frame.columns}
-    kinds, left_out = {}, {}
+    drafted: list[dict[str, object]] = []
+    left_out = {}
     for key in sorted(names.keys() - {fold(name) for name in (label, *ignore)}):
         name = names[key]
-        kind, reason = _judge(name, [table for table in tables if table.has(name)])
-        if kind:
-            kinds[name] = kind
+        holders = [table for table in tables if table.has(name)]
+        kind, reason = _judge(name, holders)
+        if key in map(fold, public):
+            drafted.append({"name": name, "kind": "category", "categories": _values(name, holders)})
+        elif kind:
+            drafted.append({"name": name, "kind": kind})
         else:
             left_out[name] = reason
-    if not kinds:
+    if not drafted:
         found = f" ({listed(list(left_out))} are identifiers, dates or the like)" if left_out else ""
         raise DataError(f"{tables[0].name} has no column to learn from{found}. For a log, run `fedvigil features`.")
     try:
-        columns = tuple(Column(name=name, kind=kind) for name, kind in kinds.items())
-        return Draft(Schema(label=tables[0].column(label).name, columns=columns), left_out)
+        columns = tuple(map(Column.model_validate, drafted))
+        return Draft(Schema(label=tables[0].column(label).name, columns=columns, label_meaning=label_meaning), left_out)
     except ValidationError as error:
         raise DataError(f"{tables[0].name} makes no schema: {explain(error)}. Ignore or rename columns.") from None
+
+
+def _values(name: str, tables: list[Table]) -> list[str]:
+    spellings = pl.concat(as_text(table, table.verbatim(name)) for table in tables).drop_nulls().unique().sort()
+    return list({fold(text): text for text in spellings if fold(text) not in BLANKS}.values())
 
 
 def _judge(name: str, tables: list[Table]) -> tuple[Kind | None, str]:
@@ -71,7 +86,7 @@ def _judge(name: str, tables: list[Table]) -> tuple[Kind | None, str]:
     if any(cells.dtype.is_temporal() for cells in columns):
         return None, "a date or time"
     if any(cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object) for cells in columns):
-        return None, "neither numbers nor text"
+        return None, "a list or a binary value"
     named_as_identifier = _IDENTIFIER.search(name) is not None
     if not named_as_identifier and all(cells.dtype.is_float() for cells in columns):
         return "number", ""

@@ -10,7 +10,7 @@ import polars as pl
 
 from participant.tables.delimited import read_delimited
 from participant.tables.frames import from_columns
-from participant.tables.source import Source
+from participant.tables.source import Source, as_source
 from participant.tables.table import Spelling, Table, listed
 from shared.errors import DataError
 from shared.schema import fold
@@ -26,7 +26,7 @@ def read_table(source: Source | Path, numbers: Collection[str] | None = None) ->
     batches = list(_batches(source, numbers, whole=True))
     parts = list(dict.fromkeys(batch.parts[0] for batch in batches))
     owners = np.repeat([parts.index(batch.parts[0]) for batch in batches], [len(batch) for batch in batches])
-    path = source if isinstance(source, Path) else source.path
+    path = as_source(source).path
     lines = np.concatenate([batch.lines for batch in batches])
 
     @cache
@@ -54,7 +54,7 @@ def read_batches(source: Source | Path, numbers: Collection[str] = ()) -> Iterat
 
 
 def _batches(source: Source | Path, numbers: Collection[str] | None, whole: bool) -> Iterator[Table]:
-    source = Source(path=source) if isinstance(source, Path) else source
+    source = as_source(source)
     if source.path is None:
         from participant.tables.database import read_query
 

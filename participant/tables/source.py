@@ -1,12 +1,14 @@
 """Where a bank's table is and how it is written. These settings are the bank's own, and never leave it."""
 
+import tomllib
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator, model_validator
 
+from shared.errors import SettingsError, explain
 from shared.message import Message
 
 Mark = Literal[".", ","]
@@ -92,3 +94,30 @@ class Source(Message):
         if (self.path is None) == (self.url is None) or (self.url is None) != (self.query is None):
             raise ValueError("give either a `path`, or a database `url` and a `query`")
         return self
+
+    def within(self, folder: Path) -> "Source":
+        """The same source, with relative paths taken from `folder`."""
+        log = self.log
+        if log and log.accounts:
+            log = log.model_copy(update={"accounts": log.accounts.within(folder)})
+        return self.model_copy(update={"path": self.path and folder / self.path, "log": log})
+
+
+def parse_source(fields: dict[str, Any], origin: str) -> Source:
+    try:
+        return Source.model_validate(fields)
+    except ValidationError as error:
+        raise SettingsError(f"{origin}: {explain(error)}") from None
+
+
+def as_source(given: Source | Path) -> Source:
+    """Wherever a data file can be named, so can a TOML file that holds a `Source`."""
+    source = Source(path=given) if isinstance(given, Path) else given
+    if source.path is None or source.path.suffix.lower() != ".toml":
+        return source
+    try:
+        fields = tomllib.loads(source.path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise SettingsError(f"{source.path} cannot be read as TOML in UTF-8: {error}") from None
+    described = parse_source(fields, str(source.path)).within(source.path.parent)
+    return described.model_copy(update={name: getattr(source, name) for name in source.model_fields_set - {"path"}})

@@ -1,0 +1,1 @@
+"""Scores, alerts and reasons, worked out inside the bank."""
