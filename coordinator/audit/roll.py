@@ -8,12 +8,7 @@ from sqlalchemy import Connection, select
 from coordinator.audit.expected import Expected, Key, Logged, moment_of
 from coordinator.database.tables import audit_events
 
-STANDINGS = {
-    "bank.suspended": "suspended",
-    "bank.reinstated": "active",
-    "bank.left": "left",
-    "principal.revoked": "revoked",
-}
+STANDINGS = {"bank.suspended": "suspended", "bank.reinstated": "active"}
 
 
 class Roll:
@@ -21,9 +16,7 @@ class Roll:
         self.rows: dict[Key, Expected] = defaultdict(Expected)
         self._keys: dict[str, list[tuple[int, str | None]]] = defaultdict(list)
         kind = audit_events.c.kind
-        about_principals = select(audit_events).where(
-            kind.startswith("principal.") | kind.in_([*STANDINGS, "key.rotated"])
-        )
+        about_principals = select(audit_events).where(kind.startswith("principal.") | kind.in_(STANDINGS))
         for row in connection.execute(about_principals.order_by(audit_events.c.sequence)):
             self._apply(Logged.of(row))
 

@@ -2,52 +2,30 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
 from heapq import nsmallest
 from pathlib import Path
 
-from sqlalchemy import Connection, exc, func, select, union
+from sqlalchemy import Connection, func, select, union
 
 from coordinator.audit.chain import check_chain, declared_key, event_fault
 from coordinator.audit.expected import Logged, compare, row_fault
 from coordinator.audit.history import History, Impossible
+from coordinator.audit.reading import open_to_read
 from coordinator.audit.receipts import check_receipts
 from coordinator.audit.releases import Bill, check_releases
 from coordinator.audit.replay import Replay
 from coordinator.audit.roll import Roll
 from coordinator.audit.verdict import MAX_FAULTS, Fault, Spent, Verdict
-from coordinator.database.connection import Database
-from coordinator.database.migrate import HEAD, stored_revision
 from coordinator.database.tables import audit_events, contributions, principals, rounds, run_banks, runs, versions
 from coordinator.runs.stored import load_run, parse_terms
 from coordinator.runs.versions import current_version
-from shared.errors import StorageError
 from shared.guarantee import Guarantee
 from shared.signing import Signed
-from shared.version import __version__
-
-
-@contextmanager
-def reading(location: str | Path) -> Iterator[Connection]:
-    """One moment of a database, read-only. It may be in use."""
-    with closing(Database(location)) as database:
-        try:
-            with database.snapshot() as connection:
-                if (revision := stored_revision(connection)) != HEAD:
-                    raise StorageError(
-                        f"the database has format {revision}, and fedvigil {__version__} audits format {HEAD}; "
-                        "use the release of fedvigil that wrote it"
-                        if revision
-                        else "the database is not a fedvigil coordinator's; name its coordinator.db or its URL"
-                    )
-                yield connection
-        except exc.DatabaseError as error:
-            raise StorageError(f"the database cannot be read ({error.orig}); is it a coordinator's?") from error
 
 
 def verify_database(location: str | Path, key: str | None = None, receipts: Sequence[Signed] = ()) -> Verdict:
     """`key` is the coordinator's public key in hex, from a source other than the database."""
-    with reading(location) as connection:
+    with open_to_read(location) as database, database.snapshot() as connection:
         return verify(connection, key, receipts)
 
 
