@@ -1,11 +1,20 @@
-"""What an auditor brings to a verification, and the verdict in words."""
+"""An auditor at a terminal: the key and receipts that they bring, and the log and the verdict in words."""
 
+import json
 import re
+import sys
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
+from pydantic import ValidationError
+
+from coordinator.audit.export import export, pages
+from coordinator.audit.reading import open_to_read
+from coordinator.audit.selection import Export, TableName, as_typed
 from coordinator.audit.verdict import Verdict
-from shared.errors import SettingsError
+from coordinator.views import EventView
+from shared.errors import SettingsError, explain
 from shared.signing import Signed, Signer
 
 SQLITE_MAGIC = b"SQLite format 3\0"
@@ -43,6 +52,33 @@ def read_receipts(path: Path) -> list[Signed]:
 def printable(text: str) -> str:
     """Text from a database, without the control characters that a terminal would obey."""
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def print_log(location: str, table: TableName, format_: str, filters: Mapping[str, object]) -> None:
+    if format_ == "text" and table != "events":
+        raise SettingsError(f"only events print as text; for {table}, say --format csv or --format jsonl")
+    try:
+        asked = Export.model_validate(as_typed(filters) | {"format": "jsonl" if format_ == "text" else format_})
+    except ValidationError as error:
+        raise SettingsError(f"--{explain(error)}") from None
+    with open_to_read(location) as database:
+        if format_ == "text":
+            for events in pages(database, table, asked, None):
+                sys.stdout.writelines(f"{printable(_line(event))}\n" for event in events)
+        else:
+            sys.stdout.buffer.writelines(piece.encode() for piece in export(database, table, asked, None))
+
+
+def _line(event: EventView) -> str:
+    place = {"run": event.run, "round": event.round, "version": event.version, "bank": event.bank, "by": event.actor}
+    # Hashes and nested details would drown the line; the other formats have them.
+    brief = {
+        name: float(f"{value:.4g}") if isinstance(value, float) else value
+        for name, value in (place | event.details).items()
+        if isinstance(value, str | int | float) and not name.endswith("_hash")
+    }
+    facts = " ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in brief.items())
+    return f"{event.sequence:>6}  {event.at}  {event.kind:<18} {facts}"
 
 
 def describe(verdict: Verdict) -> str:

@@ -1,7 +1,7 @@
 """`fedvigil audit`: check and read a coordinator's database."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -29,6 +29,38 @@ def verify(
     verdict = verify_database(database, None if key is None else read_key(key), kept)
     print(verdict.model_dump_json() if as_json else describe(verdict))
     raise typer.Exit(0 if verdict.ok else 1)
+
+
+@app.command()
+def log(
+    database: Location,
+    table: Annotated[Literal["events", "contributions", "versions", "epsilon"], typer.Option()] = "events",
+    run: Annotated[str | None, typer.Option(metavar="ID")] = None,
+    bank: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+    version: Annotated[int | None, typer.Option(metavar="N")] = None,
+    kind: Annotated[str | None, typer.Option("--kind", metavar="KIND", help="Such as release.refused.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601; UTC unless it names a zone.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME")] = None,
+    format_: Annotated[
+        Literal["text", "csv", "jsonl"] | None, typer.Option("--format", help="By default text for events, else csv.")
+    ] = None,
+) -> None:
+    """Print the audit log or one of its tables. This checks nothing: `verify` does."""
+    from fedvigil.auditing import print_log
+
+    filters = {"run": run, "bank": bank, "version": version, "kind": kind, "since": since, "until": until}
+    print_log(database, table, format_ or ("text" if table == "events" else "csv"), filters)
+
+
+@app.command()
+def dashboard(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="What a demo or a simulation left behind.")],
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1; 0 takes any free one.")] = 0,
+) -> None:
+    """Serve the dashboard of a demo or a simulation, to this machine only. A real coordinator serves its own."""
+    from fedvigil.simulator.showing import show
+
+    show(folder, port)
 
 
 @app.command("receipts")

@@ -1,0 +1,1 @@
+"""The web pages that the coordinator serves behind its login."""
