@@ -1,7 +1,7 @@
 """The model file: one self-contained, versioned JSON document. It is data, and opening it runs nothing."""
 
 import json
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
 from pydantic_core import from_json
@@ -10,6 +10,7 @@ from shared.errors import ModelFileError, explain
 from shared.evaluation import Evaluation
 from shared.guarantee import Guarantee
 from shared.message import Message, Name
+from shared.models.edition import EditionModel
 from shared.models.registry import AnyModel
 from shared.protocol.terms import RunId
 from shared.schema import Schema
@@ -35,7 +36,7 @@ class ModelFile(Message):
     threshold: float | None = Field(None, ge=0, le=1, description="Scores at or above it are alerts")
     evaluation: Evaluation | None = None
     agreed_schema: Schema
-    model: AnyModel
+    model: Annotated[AnyModel | EditionModel, Field(discriminator="kind")]
     signature: Signature | None = None
 
     @classmethod

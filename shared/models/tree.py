@@ -47,6 +47,9 @@ class Tree(Message):
                 raise ValueError(f"split {made + 1} divides leaf {split.leaf}, which does not exist yet")
         return self
 
+    def scaled(self, factor: float) -> "Tree":
+        return self.model_copy(update={"values": tuple(factor * value for value in self.values)})
+
     def nested(self) -> Branch | float:
         nodes: list[Branch | float] = list(self.values)
         for split in reversed(self.splits):
