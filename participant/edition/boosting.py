@@ -35,7 +35,7 @@ SETTINGS = {
 
 
 def can_learn(labels: Flags) -> bool:
-    return FEWEST_OF_A_CLASS <= labels.sum() <= len(labels) - FEWEST_OF_A_CLASS
+    return FEWEST_OF_A_CLASS <= int(labels.sum()) <= len(labels) - FEWEST_OF_A_CLASS
 
 
 def no_trees(inputs: Sequence[Column], base: float = 0.0) -> TreeModel:

@@ -42,7 +42,8 @@ def build_edition(
         raise DataError(f"{bank} lacks {missing}, which the consortium model needs. Give the table that the run used.")
     records = holdings_of(table).records(model.inputs)
     held_out = Snapshot(records, secret).held_out
-    rows = Rows(records.values, records.labels, model.margins(records.values))
+    units = np.arange(len(table)) if records.customers is None else records.customers
+    rows = Rows(records.values, records.labels, units, model.margins(records.values))
 
     editions = make_editions(model, rows, held_out)
     alone = train_alone(model.inputs, rows.values[~held_out], rows.labels[~held_out])
@@ -56,7 +57,7 @@ def build_edition(
         scores["incumbent"] = columns["incumbent"].to_numpy()
     holdout = Holdout(
         labels=rows.labels[held_out],
-        units=np.flatnonzero(held_out) if records.customers is None else records.customers[held_out],
+        units=units[held_out],
         scores=scores,
         extras=columns,
         alert_rate=options.alert_rate or float(np.clip(2 * rows.labels.mean(), 0.001, 0.5)),

@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from participant.edition.ranking import alerted, fraud_scores, rank
+from participant.edition.ranking import alerted, fraud_scores, rank, resamples
 from participant.edition.report import Comparison, Detector, Interval, Performance, Period, Threshold
 from shared.arrays import Flags, Floats, Integers, sigmoid
 
-DRAWS = 200
 CURVE_POINTS = 200
 MOST_SEGMENTS = 12
 PERIODS = 5
@@ -30,7 +29,7 @@ class Holdout:
         labels, frauds = self.labels[rows], rows & self.labels
         undefined = "there is no fraud" if not labels.any() else "there is no clean row" if labels.all() else None
         value = self.extras["value"].to_numpy()[frauds] if "value" in self.extras else None
-        weights = _resamples(self.units[frauds])
+        weights = resamples(self.units[frauds])
         detectors, precisions = {}, {}
         for detector, scores in self.scores.items():
             ranking, caught = rank(scores[rows], labels, weights), self._alerts[detector][frauds]
@@ -123,15 +122,6 @@ class Holdout:
     def _span(self, rows: Flags) -> tuple[datetime, datetime]:
         times = self.extras["time"].filter(rows).sort()
         return times[0], times[-1]
-
-
-def _resamples(units: Integers) -> Floats:
-    """Draws × frauds. The first draw is the frauds as they are. One customer's frauds come and go together."""
-    distinct, owners = np.unique(units, return_inverse=True)
-    weights = np.random.default_rng(0).poisson(1.0, (DRAWS + 1, len(distinct))).astype(np.float64)
-    weights[0] = 1.0
-    weights[~weights.any(axis=1)] = 1.0  # a draw with no fraud has no average precision
-    return weights[:, owners]
 
 
 def _interval(draws: Floats) -> Interval:

@@ -5,6 +5,8 @@ import numpy as np
 from shared.arrays import Flags, Floats, Integers
 from shared.metrics import Ranking
 
+DRAWS = 200
+
 
 def fraud_scores(scores: Floats, labels: Flags) -> Floats:
     """The scores that frauds have, highest first. No other threshold can be the best at anything."""
@@ -21,11 +23,20 @@ def rank(scores: Floats, labels: Flags, weights: Floats | None = None) -> Rankin
     def reaching(chosen: Flags) -> Integers:
         ordered = np.sort(scores[chosen])
         below = np.column_stack([np.searchsorted(ordered, levels, "right"), np.searchsorted(ordered, levels, "left")])
-        return len(ordered) - np.append(below, 0)
+        return np.asarray(len(ordered) - np.append(below, 0))
 
     weights = np.ones(len(order)) if weights is None else weights
     fraud = np.cumulative_sum(weights[..., order], axis=-1, include_initial=True)[..., reaching(labels)]
     return Ranking(reaching(~labels).astype(np.float64), fraud)
+
+
+def resamples(units: Integers) -> Floats:
+    """Draws × frauds. The first draw is the frauds as they are. One customer's frauds come and go together."""
+    distinct, owners = np.unique(units, return_inverse=True)
+    weights = np.random.default_rng(0).poisson(1.0, (DRAWS + 1, len(distinct))).astype(np.float64)
+    weights[0] = 1.0
+    weights[~weights.any(axis=1)] = 1.0  # a draw with no fraud has no average precision
+    return weights[:, owners]
 
 
 def alerted(scores: Floats, alert_rate: float) -> Floats:

@@ -1,14 +1,13 @@
 """How the consortium's score and a bank's own trees become one calibrated model."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from participant.edition.boosting import boost, can_learn, no_trees
-from participant.edition.ranking import rank
-from shared.arrays import Flags, Floats, sigmoid
+from participant.edition.ranking import rank, resamples
+from shared.arrays import Flags, Floats, Integers, sigmoid
 from shared.models.edition import EditionModel
 from shared.models.registry import AnyModel
 from shared.models.trees import TreeModel
@@ -19,6 +18,7 @@ START = 0.5  # of the consortium's log-odds, from which the trees are boosted
 # Boosting talks down whatever the consortium sees in patterns that the bank has never had. So more of its score is
 # added afterwards: the first of these amounts that does not clearly hurt on the bank's holdout.
 BLENDS = (1.0, 0.5, 0.25, 0.0)
+HARMLESS = 0.99  # of the best blend's average precision
 
 PILOT_TREES = 30
 
@@ -27,10 +27,11 @@ PILOT_TREES = 30
 class Rows:
     values: Floats
     labels: Flags
+    units: Integers
     consortium: Floats  # log-odds
 
     def only(self, chosen: Flags) -> "Rows":
-        return Rows(self.values[chosen], self.labels[chosen], self.consortium[chosen])
+        return Rows(self.values[chosen], self.labels[chosen], self.units[chosen], self.consortium[chosen])
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,13 @@ class Mix:
         """`local` is what trees that never saw the holdout make of it."""
         blends = {blend: local + (START + blend) * holdout.consortium for blend in BLENDS}
         blend = BLENDS[0]
-        if frauds := int(holdout.labels.sum()):
-            found = {each: float(rank(margins, holdout.labels).average_precision) for each, margins in blends.items()}
-            # The holdout lacks the patterns that the blend is for, so a loss within its own error does not count.
-            enough = max(found.values()) * (1 - max(1 / math.sqrt(frauds), 0.02))
-            blend = next(each for each in BLENDS if found[each] >= enough)
-        unblended = blends[0.0]
-        return cls(START + blend, *_calibrate(blends[blend], holdout.labels, unblended))
+        if holdout.labels.any():
+            weights = resamples(holdout.units[holdout.labels])
+            found = {each: rank(margins, holdout.labels, weights).average_precision for each, margins in blends.items()}
+            best = max(found.values(), key=lambda draws: draws[0])
+            # The holdout lacks the patterns that the blend is for, so only a loss that is beyond doubt counts.
+            blend = next(each for each in BLENDS if np.quantile(found[each] - HARMLESS * best, 0.975) >= 0)
+        return cls(START + blend, *_calibrate(blends[blend], holdout.labels, blends[0.0]))
 
     def apply(self, consortium: AnyModel, local: TreeModel) -> EditionModel:
         scaled = TreeModel(
