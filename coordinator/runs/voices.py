@@ -28,21 +28,25 @@ def read(task: Task, releases: Sequence[Release], counts: Mapping[str, ReleasedC
     return _read_masked(task.work, releases, counts, terms)
 
 
+def unmask(work: PaidWork, releases: Sequence[Release], terms: Terms) -> dict[str, Floats]:
+    """The sum over a whole roster: its masks cancel modulo 2⁶⁴, which leaves the sum in grid steps."""
+    sums: dict[str, Floats] = {}
+    for name in work.lengths():
+        words = np.stack([release.sums[name] for release in releases]).view(np.uint64).sum(axis=0, dtype=np.uint64)
+        sums[name] = np.asarray(words).view(np.int64).astype(np.float64) * work.grid(name, terms)
+    return sums
+
+
 def _read_masked(
     work: PaidWork, releases: Sequence[Release], counts: Mapping[str, ReleasedCounts], terms: Terms
 ) -> Reading:
-    sums: dict[str, Floats] = {}
-    for name in work.lengths():
-        # The masks cancel modulo 2⁶⁴, which leaves the sum in grid steps.
-        words = np.stack([release.sums[name] for release in releases]).view(np.uint64).sum(axis=0, dtype=np.uint64)
-        sums[name] = np.asarray(words).view(np.int64).astype(np.float64) * work.grid(name, terms)
     # Reading is linear: read the sum as if it were each bank's own, and scale that to the roster's size.
+    sums = unmask(work, releases, terms)
     own = [work.read(sums, counts[release.bank], terms) for release in releases]
-    sizes = [counts[release.bank].size for release in releases]
+    sizes = np.array([counts[release.bank].size for release in releases])
+    shares, sharers = sizes / sizes.sum(), np.array([release.sharers for release in releases])
     estimates = {}
     for name, estimate in own[0].sums.items():
-        noises = [
-            it[name].noise * size / math.sqrt(r.sharers) for it, size, r in zip(own, sizes, releases, strict=True)
-        ]
-        estimates[name] = Estimate(estimate.mean * sizes[0] / sum(sizes), math.hypot(*noises) / sum(sizes))
+        noises = np.array([reading[name].noise for reading in own]) * shares / np.sqrt(sharers)
+        estimates[name] = Estimate(estimate.mean * shares[0], math.hypot(*noises))
     return Reading(sum(reading.size for reading in own), estimates)

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+
+from coordinator.runs.stored import accepted_releases, load_run, parse_task, parse_terms
+from coordinator.runs.voices import unmask
+from participant.bank import Bank
+from participant.privacy.gate import MAX_STEPS, Noised
+
+
+class Watched(Bank):
+    """Keeps what it would have sent without masks."""
+
+    def compute(self, task, *arguments):
+        self.plain = getattr(self, "plain", {}) | {task.round: super().compute(task, *arguments)}
+        return self.plain[task.round]
+
+
+class Enormous(Watched):
+    def compute(self, task, work, gate, terms, own):
+        sums = super().compute(task, work, gate, terms, own)
+        if task.rosters:
+            for name, values in sums.items():
+                sums[name] = Noised(np.resize([MAX_STEPS, -MAX_STEPS], len(values)) * work.grid(name, terms))
+        return sums
+
+
+@pytest.mark.parametrize("bank_class", [Watched, Enormous])
+@pytest.mark.parametrize("options", [{}, {"privacy": False}, {"model": "logistic"}], ids=str)
+def test_the_masked_sum_equals_the_plain_one_exactly(consortium, options, bank_class):
+    group = consortium(4, allow_shared_noise=True, allow_no_privacy=True)
+    for name in group.names:
+        group.restart(name, bank_class=bank_class)
+    group.submit(secure_aggregation=True, **options)
+    if bank_class is Enormous:
+        while group.step().round < 3:
+            pass
+    else:
+        assert group.finish().state == "finished"
+
+    masked_rounds = [row for row in group.rounds() if parse_task(row.task).rosters and row.state == "committed"]
+    assert masked_rounds
+    with group.database.read() as connection:
+        terms = parse_terms(load_run(connection, group.run).terms)
+        for row in masked_rounds:
+            releases = accepted_releases(connection, group.run, row.number)
+            plain = {name: group.bank(name).plain[row.number] for name in group.names}
+            for name, total in unmask(parse_task(row.task).work, list(releases.values()), terms).items():
+                np.testing.assert_array_equal(total, sum(sums[name] for sums in plain.values()))
+                assert not np.any(
+                    releases["bank-0"].sums[name].view(np.uint64) == plain["bank-0"][name].view(np.uint64)
+                )
+
+
+def test_shared_noise_is_reported_with_and_without_the_honesty_assumption(consortium):
+    group = consortium(5, allow_shared_noise=True)
+    group.submit(secure_aggregation=True)
+    view = group.finish()
+    assert view.privacy.epsilon <= 1
+    assert 2 < view.privacy.epsilon_if_peers_collude < 2.2
+    assert view.tolerance == 0
+    assert any("no robust rule" in note for note in view.notes)
+
+
+@pytest.mark.parametrize(("careful", "sharers"), [({"colluders": 3}, 2), ({"allow_shared_noise": False}, 1)])
+def test_every_bank_adds_enough_noise_for_the_most_careful_one(consortium, careful, sharers):
+    group = consortium(5, allow_shared_noise=True)
+    group.restart("bank-3", **careful)
+    group.submit(secure_aggregation=True)
+    group.finish()
+    for name in group.names:
+        charged = group.bank(name).ledger.rows(
+            "SELECT DISTINCT stage = 'counts', sharers FROM releases WHERE round > 0"
+        )
+        assert sorted(map(tuple, charged)) == sorted({(0, sharers), (1, 1)})
+
+
+@pytest.mark.parametrize("has_sent_its_key", [False, True])
+@pytest.mark.parametrize("stage", ["training", "evaluation"])
+def test_after_a_dropout_nothing_is_unmasked_and_the_rest_finish_within_budget(consortium, stage, has_sent_its_key):
+    group = consortium(5, allow_shared_noise=True)
+    group.submit(secure_aggregation=True)
+    group.until(stage)
+    broken = group.view().round
+    if has_sent_its_key:
+        group.step()
+    view = group.finish("bank-4")
+
+    assert view.state == "finished"
+    assert [row.number for row in group.rounds() if row.state == "abandoned"] == [broken]
+    assert [bank.bank for bank in view.banks if bank.state == "left"] == ["bank-4"]
+    attempt = group.contributions("bank-0")[broken]
+    assert attempt.weight is None
+    assert (attempt.training_mu2 + attempt.holdout_mu2 > 0) == has_sent_its_key
+    assert 0.9 < view.privacy.epsilon <= 1
+
+
+def test_a_bank_that_restarts_between_its_key_and_its_release_breaks_nothing(consortium):
+    group = consortium()
+    group.submit(secure_aggregation=True)
+    group.until("training")
+    group.step()
+    group.restart("bank-1")
+    assert group.finish().state == "finished"
+    assert {row.state for row in group.rounds()} == {"committed"}
+
+
+def test_attempts_are_capped(consortium):
+    group = consortium(8)
+    group.submit(secure_aggregation=True, quorum=3)
+    group.until("training")
+    for name in group.names[:4]:
+        group.step(name)
+        group.pass_deadline()
+    assert "abandoned" in group.view().reason
+
+
+def test_the_robust_rule_runs_across_groups_and_never_decays_into_a_mean(consortium):
+    group = consortium(9)
+    group.submit(secure_aggregation=True)
+    group.until("training")
+    assert [len(roster) for roster in parse_task(group.rounds()[-1].task).rosters] == [3, 3, 3]
+    assert group.view().tolerance == 1
+
+    view = group.finish("bank-0")
+
+    assert view.state == "failed"
+    assert "needs 3 full groups" in view.reason
