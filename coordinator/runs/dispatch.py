@@ -2,12 +2,12 @@
 
 from sqlalchemy import Connection, and_, bindparam, select, update
 
+from coordinator.access.enrolment import check_protocol
 from coordinator.database.connection import Database
 from coordinator.database.tables import AnyRow, contributions, principals, rounds, run_banks, runs
 from coordinator.runs.rounds import set_banks
 from coordinator.runs.states import LIVE
 from coordinator.runs.stored import IN_ROUND, parse_task
-from shared.errors import Conflict
 from shared.protocol.exchange import Assignment, Hello, Poll, Welcome
 from shared.signing import Signed
 from shared.version import PROTOCOL, __version__
@@ -28,11 +28,7 @@ _KEY_SHARES = select(contributions.c.bank, contributions.c.key_share).where(IN_R
 
 
 def greet(database: Database, bank: str, hello: Hello) -> Welcome:
-    if hello.protocol != PROTOCOL:
-        raise Conflict(
-            f"this bank speaks protocol {hello.protocol} (fedvigil {hello.software}), and the coordinator speaks "
-            f"protocol {PROTOCOL} (fedvigil {__version__}); upgrade the older one"
-        )
+    check_protocol(hello)
     with database.write() as transaction:
         execute = transaction.connection.execute
         execute(update(principals).filter_by(name=bank).values(last_seen=transaction.now))

@@ -5,6 +5,10 @@ from typing import Annotated
 
 import typer
 
+from fedvigil.cli import audit
+from fedvigil.cli.features import features
+from fedvigil.cli.schema import schema
+from fedvigil.cli.score import score
 from fedvigil.cli.simulate import simulate
 from shared.errors import FedvigilError
 from shared.version import __version__
@@ -12,8 +16,10 @@ from shared.version import __version__
 # Plain help: drawing it with Rich takes longer than all the rest of the start.
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-for command in (simulate,):
+for command in (simulate, score, schema, features):
     app.command()(command)
+for group in (audit,):
+    app.add_typer(group.app, name=group.__name__.rpartition(".")[2])
 
 
 def _show_version(is_asked: bool) -> None:

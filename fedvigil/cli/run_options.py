@@ -1,14 +1,12 @@
 """The flags that set a run's options, shared by every command that starts or plans a run."""
 
-import inspect
 import tomllib
-from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from fedvigil.cli.flags import with_flags
 from shared.errors import SettingsError
 
 
@@ -51,20 +49,7 @@ def gather(
     return options | {name: value for name, value in flags.items() if value is not None}
 
 
-def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command all the flags of `gather`, and pass their result as its `options` argument."""
-    flags = inspect.signature(gather).parameters
-
-    @wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        options = gather(**{name: arguments.pop(name) for name in flags})
-        command(**arguments, options=options)
-
-    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "options"]
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*own, *flags.values())]
-    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags
+with_run_options = with_flags("options", gather)
 
 
 def _read(path: Path) -> dict[str, Any]:

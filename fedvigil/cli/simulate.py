@@ -7,19 +7,37 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from fedvigil.cli.flags import with_flags
 from fedvigil.cli.progress import describe, show_round
 from fedvigil.cli.run_options import with_run_options
+from fedvigil.cli.table_options import with_reading_options
 
 if TYPE_CHECKING:
     from fedvigil.simulator.simulation import Simulation
 
 
+def _report(
+    incumbent: Annotated[str | None, Option(metavar="COLUMN", help="Today's detector's scores, to compare.")] = None,
+    value: Annotated[str | None, Option(metavar="COLUMN", help="Money at stake, for the banks' reports.")] = None,
+    segment: Annotated[str | None, Option(metavar="COLUMN", help="Break the banks' reports down by it.")] = None,
+    time: Annotated[str | None, Option(metavar="COLUMN", help="Report on the latest period, and on drift.")] = None,
+    time_unit: Annotated[str | None, Option(metavar="UNIT", help="What that column counts, if numbers.")] = None,
+    alert_rate: Annotated[float | None, Option(help="The share of rows that a bank can review.")] = None,
+) -> dict[str, Any]:
+    return {name: given for name, given in locals().items() if given is not None}
+
+
+@with_flags("report", _report)
+@with_reading_options
 @with_run_options
 def simulate(
     files: Annotated[list[Path], Argument(metavar="FILE...", help="One for each bank, or one with --banks.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where the model, the audit log and the banks' files go.")],
     options: dict[str, Any],
+    reading: dict[str, Any],
+    report: dict[str, Any],
     label: Annotated[str | None, Option(metavar="COLUMN", help="The column that marks fraud.")] = None,
+    schema: Annotated[Path | None, Option(metavar="FILE", help="The agreed schema; else one is drafted.")] = None,
     unit: Annotated[str | None, Option(metavar="COLUMN", help="The customer column: protect whole customers.")] = None,
     ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out; may be repeated.")] = None,
     banks: Annotated[int | None, Option(metavar="N", help="Split the one file into N uneven banks.")] = None,
@@ -41,11 +59,12 @@ def simulate(
         "concentration": concentration,
         "attack": attack,
         "attackers": attackers,
+        "report": report or None,
         "processes": processes or None,
         "editions": False if no_editions else None,
     }
     given = options | {name: value for name, value in flags.items() if value is not None}
-    result = run_simulation(files, out, None, given, approve_sign_flips, show_round)
+    result = run_simulation(files, out, schema, reading, given, approve_sign_flips, show_round)
     for version in result.held:
         evidence = "; ".join(hit.evidence for hit in version.hits)
         print(f"version {version.number} was held, and the simulation approved it: {evidence}", file=sys.stderr)

@@ -53,14 +53,14 @@ def run_banks(lifeline: int) -> None:
 
 
 def _run_bank(member: "Member", url: str, token: str, lifeline: int) -> None:
-    from fedvigil.simulator.members import SimulatedBank
+    from fedvigil.simulator.members import SimulatedBank, wiretap_for
     from participant.client import Client
     from participant.http_link import HttpLink
     from shared.protocol.exchange import MAX_WAIT_SECONDS
 
     _when_closed(lifeline, lambda: os._exit(0))
     _resume_collecting()
-    client = Client(SimulatedBank(member, {}), HttpLink(url, token))
+    client = Client(SimulatedBank(member, wiretap_for([member])), HttpLink(url, token))
     has_begun = False
     while not has_begun or client.bank.ledger.open_runs():
         has_begun |= bool(client.step(MAX_WAIT_SECONDS))

@@ -17,7 +17,7 @@ from coordinator.views import Decision, RoundView, RunRequest, RunView, VersionV
 from fedvigil.simulator.direct_link import DirectLink
 from fedvigil.simulator.folder import Folder
 from fedvigil.simulator.founding import OPERATOR, found
-from fedvigil.simulator.members import Member, Overheard, SimulatedBank
+from fedvigil.simulator.members import Member, SimulatedBank, wiretap_for
 from participant.client import Client
 
 
@@ -31,10 +31,10 @@ class InProcess:
         self._database, tokens = found(folder, public_keys)
         self._exits.callback(self._database.close)
         self._engine = Engine(self._database)
-        overheard: Overheard = {}
+        wiretap = wiretap_for(members)
         # The largest bank first, so that the threads finish together.
         for member in sorted(members, key=lambda member: -len(member.records.labels)):
-            bank = SimulatedBank(member, overheard)
+            bank = SimulatedBank(member, wiretap)
             self._exits.callback(bank.ledger.close)
             client = Client(bank, DirectLink(self._database, tokens[member.name]))
             (self._attackers if member.attack else self._honest).append(client)

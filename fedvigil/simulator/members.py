@@ -1,5 +1,6 @@
 """The simulated banks: real participants, with policies that allow what the run asks. Some may be dishonest."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,6 @@ from participant.privacy.gate import Gate, Noised
 from participant.privacy.ledger import Ledger
 from participant.privacy.policy import Policy
 from participant.privacy.snapshot import Records
-from shared.arrays import Floats
 from shared.options.run import RunOptions
 from shared.protocol.task import PaidWork, Task
 from shared.protocol.terms import Terms
@@ -19,7 +19,9 @@ from shared.schema import Schema
 from shared.signing import Signer
 
 if TYPE_CHECKING:
-    from fedvigil.simulator.attacks.adversary import Adversary
+    from fedvigil.simulator.attacks.wiretap import Wiretap
+
+LEDGER = "ledger.db"
 
 
 @dataclass(frozen=True)
@@ -50,28 +52,29 @@ def policy_for(options: RunOptions, unit: str | None, peers: dict[str, str]) -> 
     )
 
 
-# The latest round's honest sums, by bank. Sharing it lets attackers see more than real ones could.
-Overheard = dict[str, tuple[int, dict[str, Floats]]]
-
-
 class SimulatedBank(Bank):
-    def __init__(self, member: Member, overheard: Overheard) -> None:
+    """Its sums pass through the attackers' wiretap, if there is one, before they are masked and signed."""
+
+    def __init__(self, member: Member, wiretap: "Wiretap | None") -> None:
         holdings = Holdings(member.schema, lambda columns: member.records)
-        ledger = Ledger(member.folder / "ledger.db")
+        ledger = Ledger(member.folder / LEDGER)
         super().__init__(member.name, holdings, member.policy, ledger, Signer.from_pem(member.key))
-        self._member, self._overheard = member, overheard
-        self._adversary: Adversary | None = None
+        self._wiretap = wiretap
 
     def compute(
         self, task: Task, work: PaidWork, gate: Gate, terms: Terms, own: ReleasedCounts | None
     ) -> dict[str, Noised]:
         sums = super().compute(task, work, gate, terms, own)
-        if self._member.attack is None:
-            self._overheard[self.name] = task.round, dict(sums)
+        if self._wiretap is None:
             return sums
-        from fedvigil.simulator.attacks.adversary import Adversary
+        return {name: Noised(values) for name, values in self._wiretap.intercept(self.name, task, terms, sums).items()}
 
-        self._adversary = self._adversary or Adversary(self._member.attack, self._member.accomplices, terms)
-        seen = {bank: honest for bank, (number, honest) in self._overheard.items() if number == task.round}
-        forged = self._adversary.forge(task, seen | {self.name: dict(sums)})[self.name]
-        return {name: Noised(values) for name, values in forged.items()}
+
+def wiretap_for(members: Sequence[Member]) -> "Wiretap | None":
+    """One for all the banks of a process, so that attackers there can collude and overhear the honest."""
+    for member in members:
+        if member.attack:
+            from fedvigil.simulator.attacks.wiretap import Wiretap
+
+            return Wiretap(member.attack, member.accomplices)
+    return None

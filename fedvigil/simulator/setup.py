@@ -21,6 +21,7 @@ class Setup(Message):
     attackers: int | None = Field(None, ge=0)
     processes: bool = False
     editions: bool = True
+    report: dict[str, Any] = Field({}, description="The options of each bank's own report")
 
     @field_validator("ignore", mode="before")
     @classmethod
@@ -29,7 +30,8 @@ class Setup(Message):
 
     @property
     def not_features(self) -> list[str]:
-        return [*self.ignore, *([self.unit] if self.unit else [])]
+        others = (self.unit, self.report.get("incumbent"), self.report.get("time"))
+        return [*self.ignore, *(name for name in others if isinstance(name, str))]
 
     def dishonest(self, banks: list[str]) -> list[str]:
         if self.attack is None:

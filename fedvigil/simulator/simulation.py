@@ -18,8 +18,8 @@ from shared.signing import Signer
 
 if TYPE_CHECKING:
     from fedvigil.simulator.consortium import Consortium
+    from fedvigil.simulator.data import BankData
     from fedvigil.simulator.members import Member
-    from participant.tables import Conformed
 
 Reviewer = Callable[[VersionView], Decision | None]
 
@@ -49,7 +49,7 @@ def simulate(
     *,
     out: str | os.PathLike[str],
     label: str | None = None,
-    schema: Schema | None = None,
+    schema: Schema | str | os.PathLike[str] | None = None,
     unit: str | None = None,
     ignore: str | Sequence[str] = (),
     banks: int | None = None,
@@ -66,18 +66,20 @@ def simulate(
 
     `data` is a file or a pandas or Polars frame for each bank, as a list or by name; or a single one, which is split
     into `banks` banks, more unevenly the lower the `concentration`. `unit` names the customer column. The first
-    `attackers` banks make the `attack`. Every other keyword is a run option, such as `epsilon` or `model`.
+    `attackers` banks make the `attack`. `report` is a dictionary of options for the banks' own reports. Every other
+    keyword is a run option, such as `epsilon` or `model`.
     """
     settings: dict[str, Any] = {"label": label, "unit": unit, "ignore": ignore, "banks": banks}
     settings |= {"concentration": concentration, "attack": attack, "attackers": attackers}
     settings |= {"processes": processes, "editions": editions}
-    return run_simulation(data, Path(out), schema, settings | options, reviewer, on_round)
+    return run_simulation(data, Path(out), schema, {}, settings | options, reviewer, on_round)
 
 
 def run_simulation(
     data: Any,
     out: Path,
-    schema: Schema | None,
+    schema: Schema | str | os.PathLike[str] | None,
+    reading: dict[str, Any],
     settings: dict[str, Any],
     reviewer: Reviewer,
     on_round: Callable[[RunView], None],
@@ -87,7 +89,7 @@ def run_simulation(
     with closing(_consortium(setup.processes)) as consortium:
         from fedvigil.simulator.data import load_banks
 
-        schema, tables = load_banks(data, schema, setup, options.seed)
+        schema, tables = load_banks(data, schema, reading, setup, options.seed)
         dishonest = setup.dishonest(list(tables))
         members, public_keys = _members(tables, schema, setup, options, folder)
         folder.prepare()
@@ -98,7 +100,11 @@ def run_simulation(
         folder.model.write_text(text, encoding="utf-8")
         rounds = sum(it.stage == "training" and it.state == "committed" for it in consortium.rounds(run.id))
 
-    built = _build_editions(tables, ModelFile.parse(text), folder) if setup.editions else []
+    built = []
+    if setup.editions:
+        from fedvigil.simulator.editions import build_editions
+
+        built = build_editions(tables, ModelFile.parse(text), folder)
     spent = [bank.privacy.epsilon or 0.0 for bank in run.banks if bank.bank not in dishonest]
     return Simulation(
         model=folder.model,
@@ -124,7 +130,7 @@ def _consortium(processes: bool) -> "Consortium":
 
 
 def _members(
-    tables: dict[str, "Conformed"], schema: Schema, setup: Setup, options: RunOptions, folder: Folder
+    tables: dict[str, "BankData"], schema: Schema, setup: Setup, options: RunOptions, folder: Folder
 ) -> tuple[list["Member"], dict[str, str]]:
     from fedvigil.simulator.members import Member, policy_for
     from participant.holdings import holdings_of
@@ -135,7 +141,10 @@ def _members(
     dishonest = setup.dishonest(list(tables))
     members = []
     for name, table in tables.items():
-        records, own_attack = holdings_of(table).records(schema.columns), setup.attack if name in dishonest else None
+        records, own_attack = (
+            holdings_of(table.conformed).records(schema.columns),
+            setup.attack if name in dishonest else None,
+        )
         if own_attack:
             from fedvigil.simulator.attacks.registry import poison_records
 
@@ -167,7 +176,3 @@ def _train(
     if run.state != "finished":
         raise RunFailed(f"the run {run.state}: {run.reason}")
     return run, held
-
-
-def _build_editions(tables: dict[str, "Conformed"], consortium: ModelFile, folder: Folder) -> list[tuple[Path, Path]]:
-    return []

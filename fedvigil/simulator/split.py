@@ -4,13 +4,14 @@ import numpy as np
 
 from participant.holdings import holdings_of
 from participant.tables import Conformed
+from shared.arrays import Flags
 from shared.errors import DataError
 
 EVEN_SHARE = 0.2  # of the units is dealt evenly, so that no bank is left with next to nothing
 
 
-def split(table: Conformed, banks: int, concentration: float, seed: int) -> list[Conformed]:
-    """Each class is shared out by a Dirichlet draw of its own. A customer's rows stay together."""
+def split(table: Conformed, banks: int, concentration: float, seed: int) -> list[Flags]:
+    """Each bank's rows. Each class has a Dirichlet draw of its own, and a customer's rows stay together."""
     customers = holdings_of(table).records(()).customers
     unit_of_row = np.arange(len(table)) if customers is None else customers
     has_fraud = np.bincount(unit_of_row, table.labels) > 0
@@ -22,4 +23,4 @@ def split(table: Conformed, banks: int, concentration: float, seed: int) -> list
         shares = (1 - EVEN_SHARE) * random.dirichlet(np.full(banks, concentration)) + EVEN_SHARE / banks
         owner[members] = random.choice(banks, int(members.sum()), p=shares)
     owner[random.choice(len(owner), banks, replace=False)] = np.arange(banks)  # at least one unit each
-    return [table.take(owner[unit_of_row] == bank) for bank in range(banks)]
+    return [owner[unit_of_row] == bank for bank in range(banks)]

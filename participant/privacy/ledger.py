@@ -81,6 +81,10 @@ class Ledger:
             return JoinedRun(terms, row["population"], row["secret"], row["fingerprint"])
         return None
 
+    def secret(self, run: str) -> bytes:
+        """Also of a run that has ended: the bank's own report needs to know which units were held out."""
+        return bytes(self.rows("SELECT secret FROM runs WHERE run = ?", run)[0]["secret"])
+
     def release(self, run: str, round_number: int) -> tuple[str, Signed] | None:
         """The hash of the task that was answered in that round, and the very bytes of the answer."""
         for row in self.rows("SELECT task_hash, signed FROM releases WHERE run = ? AND round = ?", run, round_number):

@@ -32,8 +32,8 @@ def test_the_masked_sum_equals_the_plain_one_exactly(consortium, options, bank_c
         group.restart(name, bank_class=bank_class)
     group.submit(secure_aggregation=True, **options)
     if bank_class is Enormous:
-        while group.step().round < 3:
-            pass
+        for _ in range(4):
+            group.step()
     else:
         assert group.finish().state == "finished"
 
