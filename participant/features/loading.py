@@ -7,7 +7,7 @@ import polars as pl
 from participant.features.statements import read_entries, received
 from participant.features.windows import compute
 from participant.tables import Conformed, Log, Source, Table, conform, from_frame, read_table
-from participant.tables.cells import as_text, read_identifiers
+from participant.tables.cells import as_text, optional_identifiers, read_identifiers
 from participant.tables.conforming import require_rows
 from participant.tables.source import as_source
 from participant.tables.times import moment
@@ -18,6 +18,13 @@ from shared.schema import Schema, fold
 
 def load(source: Source, schema: Schema, unit: str | None = None, *, labelled: bool = True) -> Conformed:
     """A bank's records, checked and ready to train on. With a recipe, `source` is a log or a table of its features."""
+    return load_with_table(source, schema, unit, labelled=labelled)[1]
+
+
+def load_with_table(
+    source: Source, schema: Schema, unit: str | None = None, *, labelled: bool = True
+) -> tuple[Table, Conformed]:
+    """Also the table that the records came from, row for row, with the columns that the schema leaves out."""
     source, recipe = as_source(source), schema.recipe
     by_transaction = recipe is not None and recipe.per == "transaction"
     if by_transaction and labelled and unit is None:
@@ -36,7 +43,7 @@ def load(source: Source, schema: Schema, unit: str | None = None, *, labelled: b
             "is not the unit of this account's first row. An account must lie in one unit: make the account the unit."
         )
         table.forbid(split, table.verbatim(unit), rule)
-    return conformed
+    return table, conformed
 
 
 def _read(source: Source, schema: Schema, unit: str | None) -> Table:
@@ -124,7 +131,9 @@ def _seen_accounts(table: Table, log: Log, statements: pl.DataFrame) -> tuple[Ta
     """Every account in the log, as first spelled there."""
     columns = [log.account, log.counterparty] if log.amounts == "transfers" else [log.account]
     spelled = pl.concat([as_text(table, table.verbatim(name)) for name in columns]).unique(maintain_order=True)
-    found = pl.DataFrame({"spelled": spelled, "name": spelled.str.to_lowercase()}).unique("name", keep="first")
+    found = pl.DataFrame({"spelled": spelled, "name": optional_identifiers(table, spelled)}).unique(
+        "name", keep="first"
+    )
     found = found.filter(pl.col("name").is_in(statements["account"].unique().implode())).sort("name")
     title = table.column(log.account).name
     return from_frame(found.select(pl.col("spelled").alias(title)), f"the accounts of {table.name}"), found["name"]

@@ -50,5 +50,5 @@ class Versions:
 
     def in_service(self) -> Scorer:
         if (scorer := self.adopted()) is None:
-            raise Conflict("This bank has adopted no version yet. Choose one with PUT /v1/models/adopted.")
+            raise Conflict("This bank has adopted no version yet. Choose one with `fedvigil participant adopt`.")
         return scorer

@@ -52,7 +52,7 @@ def read_labels(table: Table, name: str) -> pl.Series:
 
 
 def read_identifiers(table: Table, name: str, role: str) -> pl.Series:
-    """Who each row belongs to. Case does not count: one customer must not pass for two."""
+    """Who each row belongs to. Case and Unicode form do not count: one customer must not pass for two."""
     cells = table.verbatim(name, f"{role} column")
     text = optional_identifiers(table, cells)
     table.forbid(text.is_null(), cells, f"names no {role}. Every row needs one: fill it in, or remove the row.")
@@ -63,7 +63,7 @@ def optional_identifiers(table: Table, cells: pl.Series) -> pl.Series:
     text = as_text(table, cells)
     if cells.dtype.is_integer():
         return text
-    text = text.str.to_lowercase()
+    text = text.str.normalize("NFKC").str.to_lowercase()
     rounded = text.str.contains(r"^[0-9]\.[0-9]+e\+[0-9]+$")
     table.forbid(rounded, cells, "is an identifier that was rounded as a number. Export the column as text.")
     return text.set(text.is_in(sorted(BLANKS)).fill_null(False), None)

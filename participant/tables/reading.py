@@ -126,7 +126,7 @@ def _read_parquet(path: Path, source: Source, whole: bool) -> Iterator[Table]:
 
 def _forbid_decimal_comma(source: Source, what: str) -> None:
     if source.decimal == ",":
-        raise DataError(f"`decimal` does not apply to {what}, which has number types of its own. Use those.")
+        raise DataError(f"`decimal` does not apply to {what}, which has real numbers. Convert the text cells to those.")
 
 
 def _aligned(batch: Table, first: Table) -> Table:

@@ -45,7 +45,8 @@ def read_workbook(path: Path, source: Source) -> Table:
 def _choose_sheet(book: fastexcel.ExcelReader, path: Path, wanted: str | None) -> str:
     names = book.sheet_names
     if wanted is None:
-        filled = [name for name in names if len(names) == 1 or book.load_sheet(name, header_row=None, n_rows=1).width]
+        # A sheet of one column is a note, not a table.
+        filled = [name for name in names if len(names) == 1 or book.load_sheet(name, header_row=None).width > 1]
         if len(filled) > 1:
             raise DataError(f"{path} has the sheets {listed(filled)}. Choose one with `sheet` (--sheet).")
         return (filled or names)[0]

@@ -105,7 +105,7 @@ def workbook(path, **sheets):
 
 def test_a_workbook_with_a_title_reads_like_a_clean_file(tmp_path):
     rows = [[], ["Export"], [], ["amount", "city", "fraud"], *ROWS]
-    assert_clean(read_table(workbook(tmp_path / "bank.xlsx", empty=[], data=rows)))
+    assert_clean(read_table(workbook(tmp_path / "bank.xlsx", empty=[], notes=[["Read me"]], data=rows)))
     with pytest.raises(DataError, match="sheet 'data', row 8, column 'amount': 'lots'"):
         conform(read_table(workbook(tmp_path / "bad.xlsx", data=[*rows, ["lots", "x", 0]])), SCHEMA)
 
@@ -176,6 +176,11 @@ def test_a_category_or_unit_keeps_its_text_when_its_column_looks_numeric(tmp_pat
         conformed.frame["city"].to_list() == conformed.units.to_list() == ["12", "12345678901234567891", "007", "1.50"]
     )
     assert conformed.missing == ("amount",)
+
+
+def test_one_customer_in_several_spellings_is_one_unit(tmp_path):
+    text = "city,fraud\nZo\u00eb1,0\n ZOE\u03081,0\nzo\u00eb\uff11,1\n"
+    assert conform(read_table(saved(tmp_path, text)), SCHEMA, unit="city").units.n_unique() == 1
 
 
 def test_a_blank_unit_is_refused(tmp_path):
