@@ -18,32 +18,31 @@ from shared.schema import Schema, fold
 
 def load(source: Source, schema: Schema, unit: str | None = None, *, labelled: bool = True) -> Conformed:
     """A bank's records, checked and ready to train on. With a recipe, `source` is a log or a table of its features."""
-    return load_with_table(source, schema, unit, labelled=labelled)[1]
+    return load_with_table(source, schema, unit, labelled=labelled)[0]
 
 
 def load_with_table(
-    source: Source, schema: Schema, unit: str | None = None, *, labelled: bool = True
-) -> tuple[Table, Conformed]:
+    source: Source | Table, schema: Schema, unit: str | None = None, *, labelled: bool = True
+) -> tuple[Conformed, Table]:
     """Also the table that the records came from, row for row, with the columns that the schema leaves out."""
-    source, recipe = as_source(source), schema.recipe
+    recipe = schema.recipe
     by_transaction = recipe is not None and recipe.per == "transaction"
     if by_transaction and labelled and unit is None:
         raise DataError(
             "Each row's features draw on the account's other transactions, so a guarantee for single rows would be "
             "false. Set the privacy `unit` (--unit) to the account or customer column."
         )
-    table = _read(source, schema, unit)
+    log = None if isinstance(source, Table) else as_source(source).log
+    table = source if isinstance(source, Table) else _read(as_source(source), schema, unit)
     conformed = conform(table, schema, unit=unit, labelled=labelled)
-    if by_transaction and source.log and unit:
-        pairs = pl.DataFrame(
-            {"account": read_identifiers(table, source.log.account, "account"), "unit": conformed.units}
-        )
+    if by_transaction and log and unit:
+        pairs = pl.DataFrame({"account": read_identifiers(table, log.account, "account"), "unit": conformed.units})
         split = pairs.select(pl.col("unit") != pl.col("unit").first().over("account")).to_series()
         rule = (
             "is not the unit of this account's first row. An account must lie in one unit: make the account the unit."
         )
         table.forbid(split, table.verbatim(unit), rule)
-    return table, conformed
+    return conformed, table
 
 
 def _read(source: Source, schema: Schema, unit: str | None) -> Table:
