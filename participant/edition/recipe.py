@@ -18,7 +18,7 @@ START = 0.5  # of the consortium's log-odds, from which the trees are boosted
 # Boosting talks down whatever the consortium sees in patterns that the bank has never had. So more of its score is
 # added afterwards: the first of these amounts that does not clearly hurt on the bank's holdout.
 BLENDS = (1.0, 0.5, 0.25, 0.0)
-HARMLESS = 0.99  # of the best blend's average precision
+HARMLESS = 0.96  # of the best blend's average precision
 
 PILOT_TREES = 30
 

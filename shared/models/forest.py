@@ -51,7 +51,9 @@ class Forest:
         """For each row, the sum of its leaves' values."""
         total = np.zeros(len(values))
         for rows, results in self._pieces(values):
-            total[rows] = self.outputs(self._descend(results)).sum(axis=0)
+            outputs = self.outputs(self._descend(results))
+            # numpy adds up a lone column in another order, and a row's last bit must not depend on its company.
+            total[rows] = outputs.sum(axis=0) if results.shape[1] > 1 else np.cumsum(np.append(0.0, outputs))[-1]
         return total
 
     def effects(self, values: Floats, typical: Floats) -> Floats:

@@ -40,8 +40,8 @@ def payments(seed, rows=6000, theirs=0.0, ours=0.02):
 
 
 def consortium_file(sign=1, input=0):
-    stumps = [Tree(splits=[Split(0, input, edge)], values=[0, sign * 1.5]) for edge in (1, 2, 2.5, 3, 3.5, 4)]
-    model = TreeModel(inputs=SCHEMA.columns, base=-5, trees=stumps, typical=(0, 0, 0, 0))
+    stumps = [Tree(splits=[Split(0, input, edge)], values=[0, sign * 2]) for edge in (2, 2.5, 3, 3.5, 4, 4.5)]
+    model = TreeModel(inputs=SCHEMA.columns, base=-8, trees=stumps, typical=(0, 0, 0, 0))
     return ModelFile(run="0123456789abcdef", version=3, privacy=None, agreed_schema=SCHEMA, model=model)
 
 

@@ -67,3 +67,11 @@ def test_effects_add_up_to_the_distance_from_the_typical_row():
 def test_a_tree_that_could_not_be_walked_is_refused(tree, complaint):
     with pytest.raises(ValidationError, match=complaint):
         TreeModel(inputs=INPUTS, base=0, trees=[tree], typical=(0, 0, 0, 0))
+
+
+def test_a_rows_margin_is_the_same_to_the_last_bit_in_any_company():
+    random = np.random.default_rng(0)
+    model, values = random_model(random, 300), awkward_rows(random, 30)
+    for size in (1, 2, 3):
+        apart = [model.margins(values[start : start + size]) for start in range(0, 30, size)]
+        assert np.concatenate(apart).tolist() == model.margins(values).tolist()
