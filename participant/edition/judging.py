@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from participant.edition.ranking import alerted, fraud_scores, rank, resamples
+from participant.edition.ranking import Bootstrap, alerted, fraud_scores, rank
 from participant.edition.report import Comparison, Detector, Interval, Performance, Period, Threshold
 from shared.arrays import Flags, Floats, Integers, sigmoid
 
@@ -29,10 +29,10 @@ class Holdout:
         labels, frauds = self.labels[rows], rows & self.labels
         undefined = "there is no fraud" if not labels.any() else "there is no clean row" if labels.all() else None
         value = self.extras["value"].to_numpy()[frauds] if "value" in self.extras else None
-        weights = resamples(self.units[frauds])
+        bootstrap = Bootstrap.draw(self.units[rows], labels, (scores[rows] for scores in self.scores.values()))
         detectors, precisions = {}, {}
         for detector, scores in self.scores.items():
-            ranking, caught = rank(scores[rows], labels, weights), self._alerts[detector][frauds]
+            ranking, caught = rank(scores[rows], labels, bootstrap), self._alerts[detector][frauds]
             precisions[detector] = ranking.average_precision
             detectors[detector] = Performance(
                 average_precision=None if undefined else _interval(precisions[detector]),

@@ -1,4 +1,7 @@
-"""Exact rankings of a bank's own rows."""
+"""Exact rankings of a bank's own rows, and the resampling that says how sure they are."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -6,6 +9,29 @@ from shared.arrays import Flags, Floats, Integers
 from shared.metrics import Ranking
 
 DRAWS = 200
+MOST_WEIGHTS = 4_000_000
+TOP_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """How many times each row counts in each draw. In the first draw, every row counts once."""
+
+    varied: Flags  # the other rows always count once
+    weights: Floats  # draws × varied rows
+
+    @classmethod
+    def draw(cls, units: Integers, labels: Flags, detectors: Iterable[Floats]) -> "Bootstrap":
+        """A customer's rows come and go together. Clean rows far down every ranking are too many to matter."""
+        varied = labels.copy()
+        for scores in detectors:
+            varied |= alerted(scores, min(TOP_ROWS / max(len(scores), 1), 1.0)) == 1
+        distinct, owners = np.unique(units[varied], return_inverse=True)
+        draws = int(np.clip(MOST_WEIGHTS // max(len(owners), 1), 20, DRAWS))
+        weights = np.random.default_rng(0).poisson(1.0, (1 + draws, len(distinct)))[:, owners].astype(np.float64)
+        weights[0] = 1.0
+        weights[~weights[:, labels[varied]].any(axis=1)] = 1.0  # a draw with no fraud has no average precision
+        return cls(varied, weights)
 
 
 def fraud_scores(scores: Floats, labels: Flags) -> Floats:
@@ -13,30 +39,24 @@ def fraud_scores(scores: Floats, labels: Flags) -> Floats:
     return np.unique(scores[labels])[::-1]
 
 
-def rank(scores: Floats, labels: Flags, weights: Floats | None = None) -> Ranking:
-    """Two bins for each of `fraud_scores`, the rows just above it and the rows at it; then one for the rest.
-
-    `weights` is … × frauds, and says how many times each fraud counts in each draw of a bootstrap.
-    """
-    levels, order = fraud_scores(scores, labels), np.argsort(-scores[labels])
+def rank(scores: Floats, labels: Flags, bootstrap: Bootstrap | None = None) -> Ranking:
+    """Two bins for each of `fraud_scores`, the rows just above it and the rows at it; then one for the rest."""
+    levels = fraud_scores(scores, labels)
 
     def reaching(chosen: Flags) -> Integers:
         ordered = np.sort(scores[chosen])
         below = np.column_stack([np.searchsorted(ordered, levels, "right"), np.searchsorted(ordered, levels, "left")])
         return np.asarray(len(ordered) - np.append(below, 0))
 
-    weights = np.ones(len(order)) if weights is None else weights
-    fraud = np.cumulative_sum(weights[..., order], axis=-1, include_initial=True)[..., reaching(labels)]
-    return Ranking(reaching(~labels).astype(np.float64), fraud)
+    def totals(chosen: Flags) -> Floats:
+        if bootstrap is None:
+            return reaching(chosen).astype(np.float64)
+        varied = chosen & bootstrap.varied
+        weights = bootstrap.weights[:, np.flatnonzero(chosen[bootstrap.varied])[np.argsort(-scores[varied])]]
+        running = np.cumulative_sum(weights, axis=1, include_initial=True)
+        return np.asarray(running[:, reaching(varied)] + reaching(chosen & ~varied))
 
-
-def resamples(units: Integers) -> Floats:
-    """Draws × frauds. The first draw is the frauds as they are. One customer's frauds come and go together."""
-    distinct, owners = np.unique(units, return_inverse=True)
-    weights = np.random.default_rng(0).poisson(1.0, (DRAWS + 1, len(distinct))).astype(np.float64)
-    weights[0] = 1.0
-    weights[~weights.any(axis=1)] = 1.0  # a draw with no fraud has no average precision
-    return weights[:, owners]
+    return Ranking(totals(~labels), totals(labels))
 
 
 def alerted(scores: Floats, alert_rate: float) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from participant.edition.boosting import boost, can_learn, no_trees
-from participant.edition.ranking import rank, resamples
+from participant.edition.ranking import Bootstrap, rank
 from shared.arrays import Flags, Floats, Integers, sigmoid
 from shared.models.edition import EditionModel
 from shared.models.registry import AnyModel
@@ -16,8 +16,9 @@ from shared.schema import Column
 START = 0.5  # of the consortium's log-odds, from which the trees are boosted
 
 # Boosting talks down whatever the consortium sees in patterns that the bank has never had. So more of its score is
-# added afterwards: the first of these amounts that does not clearly hurt on the bank's holdout.
-BLENDS = (1.0, 0.5, 0.25, 0.0)
+# added afterwards: the first of these amounts that does not clearly hurt on the bank's holdout. The last one leaves
+# a harmful consortium model out altogether.
+BLENDS = (1.0, 0.5, 0.25, 0.0, -START / 2, -START)
 HARMLESS = 0.96  # of the best blend's average precision
 
 PILOT_TREES = 30
@@ -48,8 +49,8 @@ class Mix:
         blends = {blend: local + (START + blend) * holdout.consortium for blend in BLENDS}
         blend = BLENDS[0]
         if holdout.labels.any():
-            weights = resamples(holdout.units[holdout.labels])
-            found = {each: rank(margins, holdout.labels, weights).average_precision for each, margins in blends.items()}
+            bootstrap = Bootstrap.draw(holdout.units, holdout.labels, blends.values())
+            found = {each: rank(blends[each], holdout.labels, bootstrap).average_precision for each in BLENDS}
             best = max(found.values(), key=lambda draws: draws[0])
             # The holdout lacks the patterns that the blend is for, so only a loss that is beyond doubt counts.
             blend = next(each for each in BLENDS if np.quantile(found[each] - HARMLESS * best, 0.975) >= 0)

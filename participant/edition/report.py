@@ -17,7 +17,7 @@ class Interval(Message):
 
 
 class Performance(Message):
-    average_precision: Interval | None = Field(description="With a 90% interval, from resampling the frauds' units")
+    average_precision: Interval | None = Field(description="With a 90% interval, from resampling units")
     roc_auc: float | None
     alerts: float = Field(description="These rows' part of the bank's alert capacity")
     frauds_caught: float = Field(description="By those alerts. Tied rows share an alert, so it may be a fraction")
