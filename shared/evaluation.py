@@ -59,6 +59,7 @@ class Evaluation(Message):
     threshold: Probability | None = Field(description="Alert on scores of at least this")
     no_threshold: str | None = Field(None, description="Why there is no threshold")
     measured_at: Probability = Field(description="The threshold, or where there is none, the score with the best F1")
+    caveat: str | None = Field(None, description="What whoever reads these figures must know")
     banks: dict[str, Metrics] = Field({}, description="By bank or masked group, each on its own word")
     size_weighted: dict[str, Metric] = Field({}, description="The banks' own metrics, averaged by released size")
     worst_bank: str | None = Field(None, description="The bank with the lowest recall, of those that have one")

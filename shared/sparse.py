@@ -19,6 +19,10 @@ class TopK:
         """How many numbers the places take, packed several to a number."""
         return -(-self.kept // len(self._shifts))
 
+    @property
+    def length(self) -> int:
+        return self.kept + self.place_words
+
     def split(self, vector: Floats) -> tuple[Floats, Floats, Floats]:
         """The largest values, their packed places, and the rest of the vector, which goes into the next update."""
         places = np.sort(np.argsort(-np.abs(vector), kind="stable")[: self.kept])

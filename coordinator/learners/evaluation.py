@@ -7,14 +7,13 @@ from coordinator.learners.learner import Aggregate, Context, Stage, measure
 from shared.accounting import HOLDOUT_SHARE
 from shared.arrays import Floats
 from shared.evaluation import Evaluation, Metric, Metrics
-from shared.metrics import Ranking
 from shared.models.registry import AnyModel
 from shared.options.evaluation import EvaluationOptions
 from shared.protocol.work import Reading
 from shared.queries.scores import ScoreHistogram
 
-NOISED_EDGES = np.linspace(-10, 6, 65)
-EXACT_EDGES = 6 * np.sinh(np.linspace(-2.4, 2.4, 1023))
+VAGUE_WIDTH = 0.5  # of the interval for AP
+VAGUE = "the holdout has too few frauds to measure well through the privacy noise; each bank's own report is exact"
 
 # An institution releases shares of its rows, and not how many there are. Read as so many, sampling error vanishes.
 INSTITUTION_ROWS = 1e6
@@ -22,14 +21,19 @@ INSTITUTION_ROWS = 1e6
 
 def evaluate(context: Context, model: AnyModel, share: float) -> Stage[Evaluation]:
     """One round, which spends `share` of the holdout's budget."""
-    if context.options.privacy:
-        query = ScoreHistogram(model=model, edges=tuple(NOISED_EDGES))
-    else:
-        query = ScoreHistogram(model=model, edges=tuple(EXACT_EDGES), spread="even")
+    query = score_histogram(context, model)
     aggregate = yield measure("evaluation", scores=context.request(query, "holdout", share))
     evaluation = assess(context, query, aggregate)
     context.report(evaluation)
     return evaluation
+
+
+def score_histogram(context: Context, model: AnyModel) -> ScoreHistogram:
+    """Public edges, closest where the log-odds of rare events lie. Under noise, more of them would show no more."""
+    if not context.options.privacy:
+        return ScoreHistogram(model=model, edges=tuple(-3 + 5 * np.sinh(np.linspace(-2.3, 2.7, 1023))), spread="even")
+    edges = 63 if context.terms.cap < 1 else 255
+    return ScoreHistogram(model=model, edges=tuple(-3 + 5 * np.sinh(np.linspace(-1.6, 2.1, edges))))
 
 
 def assess(context: Context, query: ScoreHistogram, aggregate: Aggregate) -> Evaluation:
@@ -41,17 +45,21 @@ def assess(context: Context, query: ScoreHistogram, aggregate: Aggregate) -> Eva
 
     thresholds = np.append(0.5 + np.tanh(np.array(query.edges[::-1]) / 2) / 2, 0.0)
     pooled = read(aggregate, doubt=1)
-    cut, no_threshold = _choose_cut(pooled.best, options.evaluation)
+    cut, no_threshold = _choose_cut(pooled, options.evaluation)
     no_threshold = pooled.undefined or no_threshold
     # Among many banks, noise alone would lift some bank with no fraud past a lower bar.
     banks = {name: read(reading, doubt=4).metrics(cut, thresholds) for name, reading in aggregate.readings.items()}
     recalls = {name: found.recall.value for name, found in banks.items() if found.recall.value is not None}
     worst = min(recalls, key=recalls.__getitem__, default=None)
+    overall = pooled.metrics(cut, thresholds)
+    precision = overall.average_precision
+    is_vague = options.privacy and (precision.high or 1.0) - (precision.low or 0.0) > VAGUE_WIDTH
     return Evaluation(
-        overall=pooled.metrics(cut, thresholds),
+        overall=overall,
         threshold=None if no_threshold else thresholds[cut],
         no_threshold=no_threshold,
         measured_at=thresholds[cut],
+        caveat=VAGUE if is_vague else None,
         banks=banks,
         size_weighted={name: _size_weighted(name, banks, aggregate) for name in RATES},
         worst_bank=worst,
@@ -59,8 +67,9 @@ def assess(context: Context, query: ScoreHistogram, aggregate: Aggregate) -> Eva
     )
 
 
-def _choose_cut(ranking: Ranking, options: EvaluationOptions) -> tuple[int, str | None]:
+def _choose_cut(holdout: Holdout, options: EvaluationOptions) -> tuple[int, str | None]:
     """The last bin that alerts; or the bin with the best F1, and why none would do."""
+    ranking = holdout.best
     if options.alert_rate is not None:
         allowed = ranking.alert_rate <= options.alert_rate
         miss = f"no threshold alerts on at most {options.alert_rate:.3g} of rows and catches fraud"
@@ -70,6 +79,8 @@ def _choose_cut(ranking: Ranking, options: EvaluationOptions) -> tuple[int, str 
         miss = f"no threshold reaches a precision of {options.precision:.3g}"
         miss += "; lower evaluation.precision, or set evaluation.alert_rate"
     caught: Floats = np.where(allowed, ranking.fraud, 0.0)
+    if 0.5 <= caught.max() < 2 * holdout.noise[caught.argmax()]:
+        return int(ranking.f1.argmax()), "the holdout has too few frauds to find a threshold through the privacy noise"
     if caught.max() < 0.5:
         return int(ranking.f1.argmax()), miss
     return int((caught >= caught.max() - 0.01).argmax()), None  # of equal recalls, the one with the fewest alerts

@@ -41,7 +41,11 @@ class Gate:
         self._spent = Cost()
         self._random = np.random.Generator(ChaCha(key=secrets.randbits(256), rounds=20))
         # For the task's code, which sees noised values alone, to keep some until the run's next task or a restart.
-        self.carried = snapshot.carried
+        self.carried = dict(snapshot.carried)
+
+    def keep(self) -> None:
+        """Call once the ledger has charged the task: nothing from an unpaid attempt may reach a later release."""
+        self._snapshot.carried = self.carried
 
     def sum(self, query: BoundedSum, part: Part, mu2: float) -> Noised:
         """The query over one part of the records. With the institution as the unit, its mean over that part."""
@@ -96,4 +100,6 @@ class Gate:
         mechanism = self._terms.mechanism(bound, length, mu2, sharers)
         steps = np.clip(np.rint(exact / mechanism.grid), -MAX_STEPS, MAX_STEPS).astype(np.int64)
         noise = np.rint(self._random.normal(0.0, mechanism.sigma / mechanism.grid, length)).astype(np.int64)
+        if mechanism.sigma:  # where σ is very many steps, a float64 normal favours some of them; this evens them out
+            noise += self._random.integers(-1024, 1025, length)
         return Noised((steps + noise) * mechanism.grid)

@@ -7,10 +7,12 @@ from participant.privacy.block import Block
 from participant.privacy.clipping import Contributions
 from participant.queries.counts import counts
 from participant.queries.histogram import histogram, term_means
+from participant.queries.moments import fraud_moments
 from participant.queries.newton import curvature, gradient
 from participant.queries.scores import scores
 from shared.queries.counts import Counts, ReleasedCounts
 from shared.queries.histogram import Histogram, TermMeans
+from shared.queries.moments import FraudMoments
 from shared.queries.newton import Curvature, Gradient
 from shared.queries.query import Query
 from shared.queries.scores import ScoreHistogram
@@ -23,4 +25,5 @@ QUERIES: dict[type[Query], Callable[[Any, Block, ReleasedCounts | None], Contrib
     Gradient: gradient,
     Curvature: curvature,
     ScoreHistogram: scores,
+    FraudMoments: fraud_moments,
 }

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from shared.models.linear import LinearModel
+from shared.models.mlp import MlpModel
 from shared.models.trees import TreeModel
 
-AnyModel = Annotated[LinearModel | TreeModel, Field(discriminator="kind")]
+AnyModel = Annotated[LinearModel | MlpModel | TreeModel, Field(discriminator="kind")]

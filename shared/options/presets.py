@@ -30,14 +30,21 @@ def resolve(raw: Mapping[str, Any]) -> RunOptions:
     if name is not None and not (isinstance(name, str) and name in PRESETS):
         raise SettingsError(f"preset: there is no preset {name!r:.60}; choose one of {', '.join(PRESETS)}")
     options = given if name is None else _overlay(PRESETS[name], given)
-    # A preset's class weight goes with its rebalancing, when the user chooses another.
-    training = given.get("training")
-    if name and isinstance(training, Mapping) and training.get("rebalance") in ("none", "smote"):
-        options["training"]["fraud_weight"] = training.get("fraud_weight")
+    if name and isinstance(training := given.get("training", {}), Mapping):
+        options["training"] = options["training"] | dict.fromkeys(_unsuited(options) - training.keys())
     try:
         return RunOptions.model_validate(options)
     except ValidationError as error:
         raise SettingsError(explain(error)) from error
+
+
+def _unsuited(options: Mapping[str, Any]) -> set[str]:
+    """The preset's training options that the user's own choices rule out."""
+    unsuited = set() if options["training"]["rebalance"] == "class-weights" else {"fraud_weight"}
+    # A rate that suits thousands of small steps would leave a private run's few large ones where they began.
+    if options.get("privacy", True) and options.get("privacy_unit") != "institution":
+        unsuited.add("learning_rate")
+    return unsuited
 
 
 def _overlay(base: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from shared.message import Message
+from shared.models.flat import Hidden
 
 MAX_EPOCHS = 50
-MAX_WIDTH = 512
-MAX_LAYERS = 4
+MOST_PER_FRAUD = 3.0
 
 Rebalancing = Literal["none", "smote", "class-weights"]
 LearningRate = Annotated[float, Field(ge=1e-8, le=1e4)]
@@ -23,6 +23,12 @@ class SmoteOptions(Message):
     neighbours: int = Field(5, ge=1, le=50, description="k. It drops by itself where frauds are few.")
     weight: float = Field(0.0, ge=0, le=0.5, description="α: a bank weighs its rows plus α × its synthetic rows.")
 
+    def per_fraud(self, clean: float, fraud: float) -> float:
+        """Synthetic rows for each real fraud: enough for the ratio, unless that passes the cap."""
+        clean, fraud = max(clean, 0.0), max(fraud, 1e-9)  # noise can take a count below zero
+        ratio = self.ratio or min(max(3 * fraud / (clean + fraud), 0.2), 0.5)
+        return min(max(ratio * clean / fraud - 1, 0.0), MOST_PER_FRAUD)
+
 
 class TrainingOptions(Message):
     local_epochs: int | None = Field(None, ge=1, le=MAX_EPOCHS, description="E: passes over its rows in each round.")
@@ -32,10 +38,8 @@ class TrainingOptions(Message):
     learning_rate: LearningRate | None = Field(None, description="The first round's; later rounds slow down.")
 
     l1: Penalty = Field(0.0, description="λ of the L1 penalty, on the mean loss. It gives exact zeros.")
-    l2: Penalty | None = Field(None, description="λ of the L2 penalty, λ/2·‖w‖². With `l1`, an elastic net.")
-    hidden: tuple[Annotated[int, Field(ge=1, le=MAX_WIDTH)], ...] | None = Field(
-        None, min_length=1, max_length=MAX_LAYERS, description="The widths of the MLP's hidden layers."
-    )
+    l2: Penalty = Field(0.0, description="λ of the L2 penalty, λ/2·‖w‖². With `l1`, an elastic net.")
+    hidden: Hidden | None = Field(None, description="The widths of the MLP's hidden layers.")
 
     clip: float | None = Field(
         None, ge=1e-4, le=1e4, description="The largest norm of a unit's gradient, or of an institution's update."

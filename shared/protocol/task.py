@@ -9,13 +9,14 @@ from shared.message import Message, Name, Vector
 from shared.options.run import MAX_BANKS
 from shared.protocol.measure import Measure, SumName
 from shared.protocol.terms import RunId, Terms
+from shared.protocol.train import Train
 from shared.schema import MAX_COLUMNS, Text
 from shared.signing import Hex32
 from shared.version import PROTOCOL
 
 RoundNumber = Annotated[int, Field(ge=0, le=100_000)]
 
-PaidWork = Measure
+PaidWork = Measure | Train
 
 
 class Offer(Message):

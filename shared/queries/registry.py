@@ -6,10 +6,11 @@ from pydantic import Field
 
 from shared.queries.counts import Counts
 from shared.queries.histogram import Histogram, TermMeans
+from shared.queries.moments import FraudMoments
 from shared.queries.newton import Curvature, Gradient
 from shared.queries.scores import ScoreHistogram
 
 AnyQuery = Annotated[
-    Counts | Histogram | TermMeans | Gradient | Curvature | ScoreHistogram,
+    Counts | Histogram | TermMeans | Gradient | Curvature | ScoreHistogram | FraudMoments,
     Field(discriminator="kind"),
 ]

@@ -1,7 +1,7 @@
 """How a model's scores are spread over clean and fraudulent rows. Every released metric comes from this."""
 
 import math
-from functools import cache
+from functools import lru_cache
 from typing import Literal, Self
 
 import numpy as np
@@ -65,8 +65,15 @@ class ScoreHistogram(Query):
         root = _root(self.bins)
         return by_class @ root * float(np.linalg.norm(root[0]))
 
+    def noise_gains(self) -> Floats:
+        """Each running total's noise, where every released number has a noise of 1."""
+        if self.spread == "even":
+            return np.full(self.bins, math.sqrt(self.bins))
+        squares = np.cumsum(_root(self.bins)[0] ** 2)
+        return np.asarray(np.sqrt(squares * squares[-1]))
 
-@cache
+
+@lru_cache(maxsize=2)
 def _root(bins: int) -> Floats:
     """The upper-triangular matrix whose square is all ones: its diagonals are the series of (1 − x)^(−1/2)."""
     series = np.cumprod(np.append(1.0, 1 - 0.5 / np.arange(1, bins)))

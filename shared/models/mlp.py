@@ -1,0 +1,64 @@
+"""A small neural network on an encoder's terms."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from shared.arrays import Floats, coarse
+from shared.message import Weight
+from shared.models.encoder import Encoder
+from shared.models.flat import MAX_PARAMETERS, Hidden, Layer, Network, forward
+from shared.models.model import Model
+
+PIECE_ROWS = 2048
+
+
+class MlpModel(Model):
+    kind: Literal["mlp"] = "mlp"
+    encoder: Encoder
+    hidden: Hidden
+    parameters: tuple[Weight, ...] = Field(max_length=MAX_PARAMETERS, description="In the order of `Network.layers`")
+
+    @model_validator(mode="after")
+    def _check_shapes(self) -> Self:
+        self.encoder.check_inputs(len(self.inputs))
+        Network(self.encoder.width, self.hidden).check(len(self.parameters))
+        return self
+
+    def layers(self) -> list[Layer]:
+        """ReLU follows each but the last, whose one output is the log-odds."""
+        return Network(self.encoder.width, self.hidden).layers(np.array(self.parameters))
+
+    def margins(self, values: Floats) -> Floats:
+        layers, margins = self.layers(), np.empty(len(values))
+        for rows in _pieces(values):
+            margins[rows] = forward(layers, coarse(self.encoder.design(values[rows]), 1))[1]
+        return margins
+
+    def effects(self, values: Floats) -> Floats:
+        """DeepLIFT's rescale rule, against the typical row, whose terms are all 0. The effects add up."""
+        layers, effects = self.layers(), np.zeros((len(values), len(self.inputs)))
+        by_input = np.eye(len(self.inputs))[self.encoder.sources]
+        for rows in _pieces(values):
+            design = self.encoder.design(values[rows])
+            effects[rows] = (design * _slopes(layers, design)) @ by_input
+        return effects
+
+
+def _pieces(values: Floats) -> list[slice]:
+    return [slice(start, start + PIECE_ROWS) for start in range(0, len(values), PIECE_ROWS)]
+
+
+def _slopes(layers: list[Layer], design: Floats) -> Floats:
+    """Back-propagation in which each ReLU's slope is that of the chord from the typical row to this one."""
+    rows, typical, chords = design, np.zeros(design.shape[1]), []
+    for weights, biases in layers[:-1]:
+        before, typical_before = rows @ weights + biases, typical @ weights + biases
+        rows, typical = np.maximum(before, 0.0), np.maximum(typical_before, 0.0)
+        run = before - typical_before
+        chords.append(np.divide(rows - typical, run, out=(before > 0).astype(np.float64), where=run != 0))
+    slopes = layers[-1][0].T
+    for (weights, _), chord in zip(layers[-2::-1], chords[::-1], strict=True):
+        slopes = (slopes * chord) @ weights.T
+    return slopes

@@ -1,0 +1,41 @@
+"""Where the frauds lie, and how widely: all that the private form of SMOTE knows about other frauds."""
+
+import math
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from shared.models.encoder import Encoder
+from shared.queries.query import Query
+from shared.schema import MAX_COLUMNS, Column
+
+
+class FraudMoments(Query):
+    """Over fraud rows: a constant, the terms, and their magnitudes. A unit's three parts are clipped together.
+
+    Clipping shrinks the constant as it does the rest, so dividing by it gives weighted means.
+    """
+
+    kind: Literal["fraud_moments"] = "fraud_moments"
+    inputs: tuple[Column, ...] = Field(min_length=1, max_length=MAX_COLUMNS)
+    encoder: Encoder
+
+    @model_validator(mode="after")
+    def _check_inputs(self) -> Self:
+        self.encoder.check_inputs(len(self.inputs))
+        return self
+
+    @property
+    def constant(self) -> float:
+        return math.sqrt(self.encoder.width)
+
+    @property
+    def length(self) -> int:
+        return 1 + 2 * self.encoder.width
+
+    @property
+    def bound(self) -> float:
+        return math.sqrt(3) * self.constant  # the norm of a row whose terms are all one spread from typical
+
+    def reads(self) -> tuple[Column, ...]:
+        return self.inputs
