@@ -12,10 +12,12 @@ from shared.version import __version__
 
 if TYPE_CHECKING:
     from fedvigil.model import load_model
+    from fedvigil.remote import Remote
     from fedvigil.simulator.simulation import Simulation, simulate
 
 # Loaded on first use, so that the command line starts at once.
 _HOMES = {
+    "Remote": "fedvigil.remote",
     "Simulation": "fedvigil.simulator.simulation",
     "load_model": "fedvigil.model",
     "simulate": "fedvigil.simulator.simulation",
@@ -25,6 +27,7 @@ __all__ = [
     "DataError",
     "FedvigilError",
     "ModelFileError",
+    "Remote",
     "RunFailed",
     "SettingsError",
     "Simulation",

@@ -1,46 +1,22 @@
 """Start and cancel runs."""
 
-import random
-import secrets
-from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import func, insert, select
 
-from coordinator.aggregation.registry import RULES
 from coordinator.audit.log import record
 from coordinator.database.connection import Transaction
 from coordinator.database.tables import principals, run_banks, runs
+from coordinator.runs.drawing import draw_terms
 from coordinator.runs.rounds import end_run, open_offer
 from coordinator.runs.states import LIVE
 from coordinator.runs.stored import load_run
 from coordinator.views import RunRequest
 from shared.errors import Conflict, Invalid, SettingsError
-from shared.options.compatibility import SMALLEST_GROUP, check_terms
-from shared.options.run import MAX_BANKS, RunOptions
-from shared.protocol.terms import Terms
-from shared.schema import Schema
 from shared.signing import digest
 from shared.version import __version__
 
 MAX_LIVE_RUNS = 20
-
-
-def draw_terms(schema: Schema, options: RunOptions, banks: Sequence[str]) -> Terms:
-    """The terms of a new run, or a SettingsError that says why it could not keep its promises."""
-    if options.aggregator not in RULES:
-        raise SettingsError(f"there is no aggregator {options.aggregator!r}; choose from {', '.join(RULES)}")
-    if not 1 <= len(banks) <= MAX_BANKS:
-        raise SettingsError(f"a run takes 1 to {MAX_BANKS} banks, and this one has {len(banks)}")
-    terms = Terms(
-        run=secrets.token_hex(8),
-        agreed_schema=schema,
-        options=options,
-        banks=tuple(sorted(banks)),
-        groups=_masking_groups(options, banks),
-    )
-    check_terms(terms)
-    return terms
 
 
 def submit_run(transaction: Transaction, actor: str, request: RunRequest) -> str:
@@ -76,17 +52,3 @@ def cancel_run(transaction: Transaction, actor: str, run: str) -> None:
         end_run(transaction, run, "cancelled", f"cancelled by {actor}", actor)
     elif state != "cancelled":
         raise Conflict(f"run {run} has already {state}")
-
-
-def _masking_groups(options: RunOptions, banks: Sequence[str]) -> tuple[tuple[str, ...], ...]:
-    """Larger groups share more noise, so there are only as many as the tolerance needs; by default, all that fit."""
-    if not options.secure_aggregation:
-        return ()
-    count = len(banks) // SMALLEST_GROUP
-    if options.tolerance is not None:
-        count = min(count, 2 * options.tolerance + 1)
-    if count < 3 or options.aggregator == "mean":
-        count = 1
-    # Drawn here, so that no bank can choose its group by its name.
-    shuffled = random.SystemRandom().sample(list(banks), len(banks))
-    return tuple(tuple(sorted(shuffled[first::count])) for first in range(count))

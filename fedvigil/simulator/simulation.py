@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from coordinator.views import Decision, RunRequest, RunView, VersionView
 from fedvigil.simulator.folder import Folder
 from fedvigil.simulator.setup import Setup, sort_out
-from shared.errors import Invalid, RunFailed, SettingsError
+from shared.errors import RunFailed
 from shared.models.file import ModelFile
 from shared.options.run import RunOptions
 from shared.schema import Schema
@@ -87,9 +87,11 @@ def run_simulation(
     setup, options = sort_out(settings)
     folder = Folder(out.resolve())
     with closing(_consortium(setup.processes)) as consortium:
+        from coordinator.runs.drawing import draw_terms
         from fedvigil.simulator.data import load_banks
 
         schema, tables = load_banks(data, schema, reading, setup, options.seed)
+        draw_terms(schema, options, list(tables))  # a run that would be refused leaves nothing behind
         dishonest = setup.dishonest(list(tables))
         members, public_keys = _members(tables, schema, setup, options, folder)
         folder.prepare()
@@ -157,10 +159,7 @@ def _members(
 def _train(
     consortium: "Consortium", request: RunRequest, reviewer: Reviewer, on_round: Callable[[RunView], None]
 ) -> tuple[RunView, list[VersionView]]:
-    try:
-        run = consortium.submit(request)
-    except Invalid as refusal:
-        raise SettingsError(str(refusal)) from None
+    run = consortium.submit(request)
     held = []
     while run.state in ("running", "held"):
         if run.state == "held":
