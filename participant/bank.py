@@ -151,10 +151,13 @@ class Bank:
         elif terms.options.secure_aggregation and not (isinstance(work, Measure) and work.is_counts_only):
             raise Declined("the run promised secure aggregation, and this task is not masked")
 
-        sums = self.compute(task, work, Gate(run.snapshot, terms, cost, sharers), terms, self._own_counts(run))
+        gate = Gate(run.snapshot, terms, cost, sharers)
+        sums = self.compute(task, work, gate, terms, self._own_counts(run))
         if masking:
             sums = masking.apply(sums)
-        return self._commit(task, text, sums, cost, sharers, added_mu2=after - before.mu2)
+        signed = self._commit(task, text, sums, cost, sharers, added_mu2=after - before.mu2)
+        gate.keep()
+        return signed
 
     def _commit(
         self,

@@ -32,6 +32,7 @@ def describe(run: "RunView") -> str:
             f"  threshold          {threshold:.3g}, for a recall of {overall.recall}"
             if threshold is not None
             else f"  threshold          none: {run.evaluation.no_threshold}",
+            *([f"  {run.evaluation.caveat}"] if run.evaluation.caveat else []),
         ]
     width = max(len(bank.bank) for bank in run.banks) if run.banks else 0
     lines += ["", f"Banks (tolerance for dishonest ones: {run.tolerance})"]

@@ -145,7 +145,7 @@ def test_customers_as_the_unit_and_privacy_off_show_in_the_result(tmp_path):
 
 def test_a_users_own_rule_stops_a_simulation_unless_a_reviewer_is_given(files, tmp_path):
     review = {"rules": [{"feature": "amount", "sign": "negative"}]}
-    with pytest.raises(fedvigil.RunFailed, match="held for review.*should be negative"):
+    with pytest.raises(fedvigil.RunFailed, match=r"held for review.*should be negative"):
         train(files, tmp_path / "run", review=review)
     assert not (tmp_path / "run" / "model.json").exists()
     result = train(files, tmp_path / "run", review=review, reviewer=lambda _: Decision(verdict="approve", reason="ok"))
