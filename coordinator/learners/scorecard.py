@@ -9,7 +9,7 @@ from coordinator.learners import scorecard_fit as fitting
 from coordinator.learners.evaluation import evaluate
 from coordinator.learners.learner import Context, Stage, measure
 from coordinator.learners.survey import Survey, survey
-from coordinator.learners.survey_terms import choose_terms
+from coordinator.learners.survey_terms import choose_terms, recentre
 from shared.arrays import Floats
 from shared.models.encoder import Encoder
 from shared.models.linear import LinearModel
@@ -20,6 +20,9 @@ CURVATURE_SHARE = 0.06
 REACH = 0.7
 OFFSETS = True
 RAMPS = 0.6
+FEWEST = 2
+SHOWS = 20
+RISE = 1.5
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,14 @@ class Recipe:
         ramps = min(int(RAMPS * math.sqrt(evidence)), 12, 300 // columns)
         rounds = rounds or ROUNDS
         # Below this, a released curvature would be all noise.
-        shows = rarer > found.unit_noise * 20 * math.sqrt(columns)
-        return cls(rounds, ramps if ramps > 1 else 0, range(0, rounds if shows else 0, 2))
+        shows = rarer > found.unit_noise * SHOWS * math.sqrt(columns)
+        return cls(rounds, ramps if ramps > FEWEST else 0, range(0, rounds if shows else 0, 2))
 
 
 def scorecard(context: Context) -> Stage[None]:
     found = yield from survey(context)
     recipe = Recipe.choose(found, context.options.rounds)
-    chosen = choose_terms(found, recipe.ramps)
+    chosen, found = yield from recentre(context, found, choose_terms(found, recipe.ramps))
     variances = np.array([each.variance for each in chosen])
     reach = math.sqrt(REACH * max(float(variances.sum()), 1.0))
     encoder = Encoder(terms=tuple(each.term for each in chosen), reach=reach)
@@ -54,7 +57,7 @@ def scorecard(context: Context) -> Stage[None]:
 
     left = 1 - found.spent
     for_curvature = left * CURVATURE_SHARE if recipe.curvature_rounds else 0.0
-    shares = np.linspace(1, 1.5, recipe.rounds)
+    shares = np.linspace(1, RISE, recipe.rounds)
     for number, share in enumerate(shares / shares.sum() * (left - for_curvature)):
         at, scales, rate = model(fit.weights), tuple(fit.scales), found.fraud_rate if OFFSETS else None
         gradient = Gradient(model=at, scales=scales, clip=fitting.CLIP, fraud_rate=rate)
@@ -62,7 +65,7 @@ def scorecard(context: Context) -> Stage[None]:
         requests = {"gradient": context.request(gradient, "training", share)}
         if number in recipe.curvature_rounds:
             requests["curvature"] = context.request(curvature, "training", for_curvature / len(recipe.curvature_rounds))
-        aggregate = yield measure("training", **requests)
+        aggregate = yield measure("train", **requests)
         if "curvature" in requests:
             fit.learn_curvature(curvature.unpack(aggregate["curvature"].mean), aggregate["curvature"].noise)
         fit.advance(aggregate["gradient"])

@@ -19,6 +19,8 @@ MOMENTUM = 0.15
 RIDGE = 0.17
 LASSO = 0.5
 SAMPLING = 0.5
+BURN_IN = 0.56
+SOFT = 0.1
 FOCUS = 0.2
 FOCUS_FLOOR = 0.04
 FOCUS_SHARED = 0.3
@@ -43,7 +45,7 @@ class Fit:
     @property
     def average(self) -> Floats:
         """Of the later iterates, whose noise partly cancels."""
-        return np.asarray(np.mean(self._history[int(len(self._history) * 0.56) :], axis=0))
+        return np.asarray(np.mean(self._history[int(len(self._history) * BURN_IN) :], axis=0))
 
     def learn_curvature(self, matrix: Floats, noise: float) -> None:
         self._curvature, self._curvature_noise = matrix / np.outer(self.scales, self.scales), noise
@@ -51,7 +53,7 @@ class Fit:
     def advance(self, gradient: Estimate) -> None:
         scaled = self.weights / self.scales
         doubt = math.hypot(gradient.noise / math.sqrt(self._rounds), self._sampling)
-        prior = doubt * (RIDGE + LASSO / np.sqrt(scaled**2 + 0.1))
+        prior = doubt * (RIDGE + LASSO / np.sqrt(scaled**2 + SOFT))
         prior[0] = 0.0
         slope = gradient.mean - prior * scaled
         self._review_last_step(slope, gradient.noise)

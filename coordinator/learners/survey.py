@@ -15,12 +15,13 @@ from shared.queries.counts import Counts
 from shared.queries.histogram import Cells, Histogram
 
 COUNTS_SHARE = 0.015
-MOST_SHARE = 0.05  # for one histogram on all units
+MOST_SHARE = 0.035  # for one histogram on all units
 SPARE_SHARE = 0.1  # for one histogram on the holdout, whose budget training cannot use
 WANTED_NOISE = 0.002  # in a cell's share of the units
 TOLERABLE_NOISE = 0.005
 ENOUGH_UNITS = 10_000
-MOST_CELLS = 256
+MOST_CELLS = 128
+CELLS = 0.08
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Binning:
 
     @property
     def cells(self) -> int:
-        return int(np.clip(0.08 / max(self.noise, 1e-9), 6, MOST_CELLS))
+        return int(np.clip(CELLS / max(self.noise, 1e-9), 6, MOST_CELLS))
 
 
 def survey(context: Context) -> Stage[Survey]:

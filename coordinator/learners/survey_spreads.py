@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from shared.arrays import Floats
 
+CORE = 0.1
 ZERO = 1e-40  # the cell (−ZERO, 0] holds the exact zeros, which many columns are full of
 NARROWEST = 1e-20
 
@@ -41,11 +42,12 @@ class Distribution:
     def locate(cls, edges: Floats, released: Floats, noise: float) -> "Distribution":
         """From the wide public grid, most of whose cells are empty."""
         cells = np.minimum(released[1:-2], 1.0)
-        cells[[0, -1]] += released[[0, -2]] * (released[[0, -2]] > noise * _bar(len(cells)))
-        kept = cells > noise * _bar(len(cells))
-        kept[np.convolve(cells, [0.5, 1, 0.5], "same").argmax() if not kept.any() else kept] = True
-        for _ in range(2):  # beside a full cell, far less evidence will do
-            kept |= (np.convolve(kept, [1, 1, 1], "same") > 0) & (cells > noise)
+        cells[[0, -1]] += np.clip(released[[0, -2]] - 4 * noise, 0.0, 1.0)
+        # One false cell far from the rest would ruin the scale, so the bar is high; but zeros are common.
+        kept = cells > noise * np.where(edges[1:] == 0, 2.5, _bar(len(cells)) + 0.8)
+        kept[np.convolve(cells, [0.5, 1, 0.5], "same").argmax()] = True
+        for _ in range(3):  # beside a full cell, far less evidence will do
+            kept |= (np.convolve(kept, [1, 1, 1], "same") > 0) & (cells > 1.2 * noise)
         below = np.append(0.0, np.cumsum(np.maximum(cells, 1e-12) * kept))
         return cls(edges, below / below[-1], _blank(released, noise), noise)
 
@@ -75,8 +77,14 @@ class Distribution:
         scores = np.linspace(1, -1, count) * normal.inv_cdf(tail)
         return np.unique(self.quantiles([normal.cdf(score) for score in scores]))
 
+    def snapped(self, values: Floats) -> Floats:
+        """The upper edges of the cells that hold `values`, once each."""
+        return np.asarray(np.unique(self.edges[np.minimum(np.searchsorted(self.edges, values), len(self.edges) - 1)]))
+
     def finer_edges(self, cells: int) -> Floats:
-        edges = np.append(self.knots(cells + 1, 0.25 / cells**1.5), self.quantiles([0, 1]))
+        """The old edges of full cells stay: small counts sit exactly on them."""
+        full = self.edges[1:][np.diff(self.below) > 2 * self.noise + 0.5 / cells]
+        edges = np.concatenate([self.knots(cells + 1, 0.25 / cells**1.5), self.quantiles([0, 1]), full])
         return np.unique(np.append(edges, -ZERO) if (edges == 0).any() else edges)
 
     @property
@@ -86,9 +94,9 @@ class Distribution:
     @property
     def spread(self) -> float:
         """A normal column's standard deviation, from the central 80%; from further out where that is one value."""
-        for tail in (0.1, 0.02, 0.002, 0.0):
+        for tail in (CORE, 0.02, 0.002, 0.0):
             if (width := float(np.ptp(self.quantiles([tail, 1 - tail])))) > NARROWEST:
-                return width / 2.56
+                return width / -2 / NormalDist().inv_cdf(CORE)
         return 1.0
 
 

@@ -2,18 +2,26 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
+from coordinator.learners.learner import Context, Stage, measure
 from coordinator.learners.survey import Survey
 from coordinator.learners.survey_spreads import NARROWEST, Distribution, Frequencies
+from shared.accounting import PART_SHARES
 from shared.models.encoder import MAX_TERMS, Encoder
-from shared.models.encoder_terms import AnyTerm, Blank, Level, Ramp, Slope
+from shared.models.encoder_terms import SLOPE_LIMIT, AnyTerm, Blank, Level, Ramp, Slope
+from shared.queries.histogram import TermMeans
 
 RAMP_SCALE = 2.3
+SNAP = 1
+RAREST = 3
+LEVEL_SCALE = 1.41
 RAMP_TAIL = 0.003
+WANTED_MEAN_NOISE = 0.03
+MOST_MEANS_SHARE = 0.03
 LEVELS = (np.arange(400) + 0.5) / 400
 
 
@@ -33,7 +41,7 @@ def plain_encoder(found: Survey) -> Encoder:
 def choose_terms(found: Survey, ramps: int) -> list[Chosen]:
     """With up to `ramps` shape terms for each number."""
     # A level with too few frauds to measure would only add noise.
-    rarest = min(max(found.unit_noise * 3, 3) / found.frauds, 0.05)
+    rarest = min(max(found.unit_noise * RAREST, 3) / found.frauds, 0.05)
     chosen: list[Chosen] = []
     for place, spread in enumerate(found.spreads):
         if isinstance(spread, Distribution):
@@ -46,10 +54,33 @@ def choose_terms(found: Survey, ramps: int) -> list[Chosen]:
     return [chosen[at] for at in sorted(kept[:MAX_TERMS])] or [Chosen(Blank(input=0), 1.0)]
 
 
+def recentre(context: Context, found: Survey, chosen: list[Chosen]) -> Stage[tuple[list[Chosen], Survey]]:
+    """Measure the means of the numbers' terms, which a histogram only suggests. The survey comes back poorer.
+
+    A term that is off centre wastes the clip in every round, on something that the intercept already says.
+    """
+    places = [at for at, each in enumerate(chosen) if isinstance(each.term, Slope | Ramp)]
+    if not places:
+        return chosen, found
+    clip = 1.5 * math.sqrt(sum(chosen[at].variance + 0.1 for at in places))
+    noise = found.unit_noise * clip / (found.size * PART_SHARES[found.part])
+    share = min(max((noise / WANTED_MEAN_NOISE) ** 2, 0.002), MOST_MEANS_SHARE)
+    query = TermMeans(inputs=context.columns, encoder=Encoder(terms=tuple(chosen[at].term for at in places)), clip=clip)
+    means = (yield measure("bins", means=context.request(query, found.part, share)))["means"]
+    moved = list(chosen)
+    for at, mean in zip(places, means.mean * 0.1 / (0.1 + means.noise**2), strict=True):
+        term = chosen[at].term
+        offset = float(np.clip(term.offset + mean / term.scale, -SLOPE_LIMIT, SLOPE_LIMIT))
+        moved[at] = replace(chosen[at], term=term.model_copy(update={"offset": offset}))
+    spent = found.spent + (share if found.part == "all" else 0.0)
+    return moved, replace(found, spent=spent, holdout_spent=found.holdout_spent + share)
+
+
 def _number_terms(place: int, spread: Distribution, ramps: int) -> Iterator[Chosen]:
     terms: list[Slope | Ramp] = [Slope(input=place, centre=spread.centre, spread=spread.spread)]
     if ramps:
         knots = spread.knots(ramps + 1, min(max(RAMP_TAIL, spread.noise), 0.1))
+        knots = spread.snapped(knots) if SNAP else knots
         terms += [
             Ramp(input=place, start=low, width=high - low, scale=RAMP_SCALE)
             for low, high in pairwise(knots)
@@ -65,9 +96,9 @@ def _number_terms(place: int, spread: Distribution, ramps: int) -> Iterator[Chos
 def _level_terms(place: int, spread: Frequencies, rarest: float) -> Iterator[Chosen]:
     shares = spread.shares
     codes = np.flatnonzero(shares > rarest)
-    scale = math.sqrt(2)
+    scale = LEVEL_SCALE
     if len(codes) == 1 or (len(codes) == 2 and shares[codes].sum() > 1 - rarest - 3 * spread.noise):
-        codes, scale = codes[[shares[codes].argmax()]], 2.0  # the other level would only mirror this one
+        codes, scale = codes[[shares[codes].argmax()]], scale * math.sqrt(2)  # the other level would only mirror this one
     for code in codes:
         yield _indicator(Level(input=place, code=int(code), offset=float(shares[code]), scale=scale))
 

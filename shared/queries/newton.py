@@ -17,6 +17,8 @@ from shared.queries.counts import ReleasedCounts
 from shared.queries.query import Clip, Query
 from shared.schema import Column
 
+STRENGTH = 0.7
+
 
 class Derivative(Query):
     model: LinearModel
@@ -49,7 +51,7 @@ class Derivative(Query):
         doubt, expected = own.noise + 5, self.fraud_rate * own.size
         fraud_ratio = (max(own.fraud, 0.0) + doubt) / (expected + doubt)
         clean_ratio = (max(own.clean, 0.0) + doubt) / (own.size - expected + doubt)
-        return math.log(fraud_ratio / clean_ratio)
+        return STRENGTH * math.log(fraud_ratio / clean_ratio)
 
 
 class Gradient(Derivative):

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+from participant.privacy.clipping import clipped_sum
+from participant.privacy.snapshot import Records, Snapshot
+from participant.work import prepare
+from shared.models.encoder import Encoder
+from shared.models.encoder_terms import Ramp, Slope
+from shared.models.linear import LinearModel
+from shared.queries.counts import ReleasedCounts
+from shared.queries.newton import Curvature, Gradient
+from shared.schema import Column
+
+RANDOM = np.random.default_rng(0)
+VALUES, LABELS = RANDOM.normal(size=(200, 1)), RANDOM.random(200) < 0.3
+ENCODER = Encoder(terms=(Slope(input=0, centre=0, spread=1), Ramp(input=0, start=0, width=1)), reach=2)
+WEIGHTS, SCALES = np.array([-1, 0.5, 0.3]), np.array([0.4, 1, 2])
+
+
+def model(weights):
+    return LinearModel(inputs=(Column(name="amount"),), encoder=ENCODER, intercept=weights[0], weights=weights[1:])
+
+
+def log_likelihood(weights):
+    margins = model(weights).margins(VALUES)
+    return LABELS @ margins - np.logaddexp(0, margins).sum()
+
+
+def total(query, records):
+    return clipped_sum(prepare(query, None), Snapshot(records, b"secret").blocks("all"))
+
+
+@pytest.mark.parametrize("customers", [(), (np.arange(200) % 9, list("abcdefghi"))], ids=["row", "customer"])
+def test_unclipped_they_are_the_derivatives_of_the_log_likelihood(customers):
+    records, steps = Records(VALUES, LABELS, *customers), np.diag(SCALES) * 1e-4
+
+    def slopes(at):
+        return np.array([log_likelihood(at + step) - log_likelihood(at - step) for step in steps]) / 2e-4
+
+    asked = {"model": model(WEIGHTS), "scales": SCALES, "clip": 1e6}
+    bends = np.array([slopes(WEIGHTS - step) - slopes(WEIGHTS + step) for step in steps]) / 2e-4
+    assert total(Gradient(**asked), records) == pytest.approx(slopes(WEIGHTS), rel=1e-5)
+    assert Curvature(**asked).unpack(total(Curvature(**asked), records)) == pytest.approx(bends, rel=1e-4)
+
+
+def test_a_banks_offset_follows_its_fraud_rate_and_fades_under_noise():
+    query = Gradient(model=model(WEIGHTS), scales=SCALES, clip=1, fraud_rate=0.01)
+    high, low = query.offset(ReleasedCounts(97_000, 3000, 10)), query.offset(ReleasedCounts(99_800, 200, 10))
+    assert low < 0 < query.offset(ReleasedCounts(970, 30, 200)) < high / 5
+    assert query.offset(ReleasedCounts(99_000, 1000, 10)) == pytest.approx(0)
