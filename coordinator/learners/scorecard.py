@@ -6,10 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from coordinator.learners import scorecard_fit as fitting
-from coordinator.learners.evaluation import evaluate
+from coordinator.learners.evaluation import assess, score_histogram
 from coordinator.learners.learner import Context, Stage, measure
 from coordinator.learners.survey import Survey, survey
 from coordinator.learners.survey_terms import choose_terms, recentre
+from coordinator.learners.scorecard_calibration import calibration
+from shared.accounting import HOLDOUT_SHARE
+from shared.queries.scores import ScoreHistogram
 from shared.arrays import Floats
 from shared.models.encoder import Encoder
 from shared.models.linear import LinearModel
@@ -65,11 +68,27 @@ def scorecard(context: Context) -> Stage[None]:
         requests = {"gradient": context.request(gradient, "training", share)}
         if number in recipe.curvature_rounds:
             requests["curvature"] = context.request(curvature, "training", for_curvature / len(recipe.curvature_rounds))
-        aggregate = yield measure("train", **requests)
+        aggregate = yield measure("training", **requests)
         if "curvature" in requests:
             fit.learn_curvature(curvature.unpack(aggregate["curvature"].mean), aggregate["curvature"].noise)
         fit.advance(aggregate["gradient"])
         context.propose(model(fit.average))
 
-    final = model(fit.average)
-    context.propose(final, (yield from evaluate(context, final, 1 - found.holdout_spent)))
+    yield from _finish(context, model(fit.average), 1 - found.holdout_spent)
+
+
+def _finish(context: Context, fitted: LinearModel, share: float) -> Stage[None]:
+    """One holdout histogram both calibrates the model and judges it: its bins move with the scores."""
+    query = score_histogram(context, fitted)
+    aggregate = yield measure("evaluation", scores=context.request(query, "holdout", share))
+    shift, stretch = calibration(query, aggregate["scores"], aggregate.size * HOLDOUT_SHARE)
+    final = LinearModel(
+        inputs=fitted.inputs,
+        encoder=fitted.encoder,
+        intercept=shift + stretch * fitted.intercept,
+        weights=tuple(stretch * weight for weight in fitted.weights),
+    )
+    moved = ScoreHistogram(model=final, edges=tuple(shift + stretch * edge for edge in query.edges), spread=query.spread)
+    evaluation = assess(context, moved, aggregate)
+    context.report(evaluation)
+    context.propose(final, evaluation)

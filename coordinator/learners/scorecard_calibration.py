@@ -1,0 +1,45 @@
+"""Make scores read as probabilities. Clipping holds back the frauds more than the clean rows, so a fit runs low."""
+
+import numpy as np
+
+from shared.arrays import Floats, sigmoid
+from shared.protocol.work import Estimate
+from shared.queries.scores import ScoreHistogram
+
+# What is expected of a fit before the holdout is seen: one standard deviation of each correction.
+SHIFT_DOUBT = 0.7
+LOG_STRETCH_DOUBT = 0.2
+DOUBTS = np.linspace(-4, 4, 81)
+
+
+def calibration(query: ScoreHistogram, released: Estimate, units: float) -> tuple[float, float]:
+    """The (shift, stretch) of the log-odds under which expected and released frauds agree, as far as the noise shows.
+
+    This is Platt scaling by its two moment conditions. They are linear in the release, so the noise in the many
+    empty bins cancels, where a likelihood would take it for rows. The ranking does not change.
+    """
+    edges = np.array(query.edges[::-1])
+    middles = np.concatenate([edges[:1], (edges[1:] + edges[:-1]) / 2, edges[-1:]])
+    clean, fraud = _counts(query, released.mean * units)
+    pivot = float(middles[np.argmax(np.cumsum(fraud) >= fraud.sum() / 2)])
+    tests = np.stack([np.ones(query.bins), np.tanh((middles - pivot) / 3)], axis=1)
+
+    # Each test is also taken of pure noise, to see how much of it there is: `noises` is release × class × bins.
+    noises = _counts(query, np.eye(query.length) * released.noise * units) if released.noise else np.zeros((1, 2, 1))
+    variances = ((_residuals(noises[:, 0], noises[:, 1], sigmoid(middles)) @ tests) ** 2).sum(axis=0)
+    variances += max(float(fraud.sum()), 1.0) * np.array([0.7, 0.2])  # the holdout is only a sample
+
+    shifts, log_stretches = np.meshgrid(DOUBTS * SHIFT_DOUBT, DOUBTS * LOG_STRETCH_DOUBT)
+    margins = pivot + shifts[..., None] + np.exp(log_stretches)[..., None] * (middles - pivot)
+    misses = _residuals(clean, fraud, sigmoid(margins)) @ tests
+    best = np.argmin((misses**2 / variances).sum(axis=-1) + DOUBTS**2 + DOUBTS[:, None] ** 2)
+    stretch = float(np.exp(log_stretches.flat[best]))
+    return float(shifts.flat[best]) + pivot * (1 - stretch), stretch
+
+
+def _counts(query: ScoreHistogram, released: Floats) -> Floats:
+    return np.diff(query.running_totals(released), prepend=0.0)
+
+
+def _residuals(clean: Floats, fraud: Floats, probabilities: Floats) -> Floats:
+    return fraud * (1 - probabilities) - clean * probabilities
