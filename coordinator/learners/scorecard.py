@@ -20,12 +20,14 @@ from shared.queries.newton import Curvature, Gradient
 
 ROUNDS = 14
 CURVATURE_SHARE = 0.06
-REACH = 0.7
+REACH = 0.4
 OFFSETS = True
 RAMPS = 0.6
 FEWEST = 2
+BASE = 12
+FIRST = 0.01
 SHOWS = 20
-RISE = 1.5
+RISE = 1
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Recipe:
         rounds = rounds or ROUNDS
         # Below this, a released curvature would be all noise.
         shows = rarer > found.unit_noise * SHOWS * math.sqrt(columns)
-        return cls(rounds, ramps if ramps > FEWEST else 0, range(0, rounds if shows else 0, 2))
+        return cls(rounds, ramps if ramps > FEWEST else 0, range(0, rounds if shows else 1 if FIRST else 0, 2))
 
 
 def scorecard(context: Context) -> Stage[None]:
@@ -51,20 +53,20 @@ def scorecard(context: Context) -> Stage[None]:
     recipe = Recipe.choose(found, context.options.rounds)
     chosen, found = yield from recentre(context, found, choose_terms(found, recipe.ramps))
     variances = np.array([each.variance for each in chosen])
-    reach = math.sqrt(REACH * max(float(variances.sum()), 1.0))
+    reach = math.sqrt(BASE + REACH * float(variances.sum()))
     encoder = Encoder(terms=tuple(each.term for each in chosen), reach=reach)
-    fit = fitting.Fit(variances * REACH / (REACH + 0.8), encoder.sources, found.fraud_rate, found.size, recipe.rounds)
+    fit = fitting.Fit(variances / (1 + 0.8 * variances.sum() / reach**2), encoder.sources, found.fraud_rate, found.size, recipe.rounds)
 
     def model(weights: Floats) -> LinearModel:
         return LinearModel(inputs=context.columns, encoder=encoder, intercept=weights[0], weights=tuple(weights[1:]))
 
     left = 1 - found.spent
-    for_curvature = left * CURVATURE_SHARE if recipe.curvature_rounds else 0.0
+    for_curvature = left * (CURVATURE_SHARE if len(recipe.curvature_rounds) > 1 else FIRST)
     shares = np.linspace(1, RISE, recipe.rounds)
     for number, share in enumerate(shares / shares.sum() * (left - for_curvature)):
         at, scales, rate = model(fit.weights), tuple(fit.scales), found.fraud_rate if OFFSETS else None
         gradient = Gradient(model=at, scales=scales, clip=fitting.CLIP, fraud_rate=rate)
-        curvature = Curvature(model=at, scales=scales, clip=fitting.CURVATURE_CLIP, fraud_rate=rate)
+        curvature = Curvature(model=at, scales=scales, clip=fitting.CURVATURE_CLIP if number or not found.unit_noise or context.options.privacy_unit != 'row' else min(0.25, 1.5 * found.fraud_rate * (1 - found.fraud_rate)), fraud_rate=rate)
         requests = {"gradient": context.request(gradient, "training", share)}
         if number in recipe.curvature_rounds:
             requests["curvature"] = context.request(curvature, "training", for_curvature / len(recipe.curvature_rounds))

@@ -10,20 +10,21 @@ import numpy as np
 from shared.arrays import Floats, Integers
 from shared.protocol.work import Estimate
 
-CLIP = 0.5  # of a gradient, where a typical row has norm 1
+CLIP = 0.55  # of a gradient, where a typical row has norm 1
 CURVATURE_CLIP = 0.125
-INTERCEPT_SCALE = 0.37
-DAMPING = 2.3
-LONGEST_STEP = 2.7
-MOMENTUM = 0.15
-RIDGE = 0.17
-LASSO = 0.5
-SAMPLING = 0.5
-BURN_IN = 0.56
-SOFT = 0.1
-FOCUS = 0.2
-FOCUS_FLOOR = 0.04
-FOCUS_SHARED = 0.3
+INTERCEPT_SCALE = 0.33
+DAMPING = 2.4
+LONGEST_STEP = 2.2
+MOMENTUM = 0
+RIDGE = 0.2
+LASSO = 0.6
+SAMPLING = 0.4
+BURN_IN = 0.5
+SHRINK = 0.0
+SOFT = 0.15
+FOCUS = 0.22
+FOCUS_FLOOR = 0.08
+FOCUS_SHARED = 0.5
 
 
 class Fit:
@@ -45,7 +46,8 @@ class Fit:
     @property
     def average(self) -> Floats:
         """Of the later iterates, whose noise partly cancels."""
-        return np.asarray(np.mean(self._history[int(len(self._history) * BURN_IN) :], axis=0))
+        mean = np.mean(self._history[int(len(self._history) * BURN_IN) :], axis=0)
+        return np.asarray(mean * mean**2 / (mean**2 + (SHRINK * self._jitter) ** 2 + 1e-300))
 
     def learn_curvature(self, matrix: Floats, noise: float) -> None:
         self._curvature, self._curvature_noise = matrix / np.outer(self.scales, self.scales), noise
@@ -67,6 +69,8 @@ class Fit:
             damping *= 1.2
         step = directions @ (along / (strengths + damping))
 
+        self._jitter = self.scales * gradient.noise * np.linalg.norm(directions / (strengths + damping), axis=1)
+        self._jitter[0] = 0.0
         self._step = self.scales * step + (MOMENTUM * self._step if gradient.noise > self._sampling else 0.0)
         self._promised = float(slope @ (self._step / self.scales))
         self.weights = np.clip(self.weights + self._step, -1e4, 1e4)

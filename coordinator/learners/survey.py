@@ -14,14 +14,14 @@ from shared.accounting import HOLDOUT_SHARE, PART_SHARES, Part
 from shared.queries.counts import Counts
 from shared.queries.histogram import Cells, Histogram
 
-COUNTS_SHARE = 0.015
-MOST_SHARE = 0.035  # for one histogram on all units
+COUNTS_SHARE = 0.01
+MOST_SHARE = 0.025  # for one histogram on all units
 SPARE_SHARE = 0.1  # for one histogram on the holdout, whose budget training cannot use
 WANTED_NOISE = 0.002  # in a cell's share of the units
 TOLERABLE_NOISE = 0.005
 ENOUGH_UNITS = 10_000
 MOST_CELLS = 128
-CELLS = 0.08
+CELLS = 0.12
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from shared.models.encoder import MAX_TERMS, Encoder
 from shared.models.encoder_terms import SLOPE_LIMIT, AnyTerm, Blank, Level, Ramp, Slope
 from shared.queries.histogram import TermMeans
 
-RAMP_SCALE = 2.3
+RAMP_SCALE = 3
 SNAP = 1
-RAREST = 3
+RAREST = 2
 LEVEL_SCALE = 1.41
 RAMP_TAIL = 0.003
 WANTED_MEAN_NOISE = 0.03
-MOST_MEANS_SHARE = 0.03
+MOST_MEANS_SHARE = 0.02
 LEVELS = (np.arange(400) + 0.5) / 400
 
 

@@ -16,8 +16,8 @@ def histogram(query: Histogram, block: Block, own: ReleasedCounts | None) -> Con
         counted = []
         for cells in query.cells:
             column = query.inputs[cells.input]
-            places = _places(cells, column, block.values[:, cells.input])
-            counted.append(np.bincount(places, weights, cells.count(column)))
+            found = places(cells, column, block.values[:, cells.input])
+            counted.append(np.bincount(found, weights, cells.count(column)))
         return np.concatenate(counted, dtype=np.float64)
 
     return Contributions.of_rows(block, shares * query.bound, total)
@@ -33,7 +33,7 @@ def _row_shares(block: Block) -> Floats:
     return block.by_row(1 / block.by_unit(np.ones(block.rows)))
 
 
-def _places(cells: Cells, column: Column, values: Floats) -> Integers:
+def places(cells: Cells, column: Column, values: Floats) -> Integers:
     blank = cells.count(column) - 1
     if column.kind == "number":
         return np.where(np.isnan(values), blank, np.searchsorted(cells.edges, values))

@@ -17,7 +17,7 @@ from shared.queries.counts import ReleasedCounts
 from shared.queries.query import Clip, Query
 from shared.schema import Column
 
-STRENGTH = 0.7
+STRENGTH = 0.5
 
 
 class Derivative(Query):
