@@ -5,78 +5,79 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coordinator.learners import scorecard_fit as fitting
-from coordinator.learners.evaluation import assess, score_histogram
+from coordinator.learners.evaluation import EXACT_EDGES, NOISED_EDGES, assess
 from coordinator.learners.learner import Context, Stage, measure
-from coordinator.learners.survey import Survey, survey
-from coordinator.learners.survey_terms import choose_terms, recentre
 from coordinator.learners.scorecard_calibration import calibration
+from coordinator.learners.scorecard_fit import CLIP, CURVATURE_CLIP, Fit
+from coordinator.learners.survey import Survey, survey
+from coordinator.learners.survey_terms import Chosen, choose_terms, recentre
 from shared.accounting import HOLDOUT_SHARE
-from shared.queries.scores import ScoreHistogram
 from shared.arrays import Floats
 from shared.models.encoder import Encoder
 from shared.models.linear import LinearModel
 from shared.queries.newton import Curvature, Gradient
+from shared.queries.scores import ScoreHistogram
 
 ROUNDS = 14
 CURVATURE_SHARE = 0.06
-REACH = 0.4
-OFFSETS = True
-RAMPS = 0.6
-FEWEST = 2
-BASE = 12
-FIRST = 0.01
-SHOWS = 20
-RISE = 1
+RAMPS = 0.65  # for each number, times the root of the evidence
+MOST_RAMPS = 12
+MOST_RAMPS_IN_ALL = 300  # a bank keeps rows × terms in memory
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """What the survey's counts and noise can support."""
+
     rounds: int
     ramps: int
     curvature_rounds: range
 
     @classmethod
-    def choose(cls, found: Survey, rounds: int | None) -> "Recipe":
+    def choose(cls, found: Survey, rounds: int) -> "Recipe":
         columns, rarer = len(found.spreads), found.size * min(found.fraud_rate, 1 - found.fraud_rate)
-        # Frauds for each column, in standard deviations of the privacy noise and the sampling error together.
+        # The frauds' pull on one column, in standard deviations of privacy noise and sampling error together.
         evidence = rarer / math.sqrt(columns * (found.unit_noise**2 + rarer / 25))
-        ramps = min(int(RAMPS * math.sqrt(evidence)), 12, 300 // columns)
-        rounds = rounds or ROUNDS
-        # Below this, a released curvature would be all noise.
-        shows = rarer > found.unit_noise * SHOWS * math.sqrt(columns)
-        return cls(rounds, ramps if ramps > FEWEST else 0, range(0, rounds if shows else 1 if FIRST else 0, 2))
+        ramps = min(int(RAMPS * math.sqrt(evidence)), MOST_RAMPS, MOST_RAMPS_IN_ALL // columns)
+        curvature_shows = rarer > 20 * found.unit_noise * math.sqrt(columns)
+        return cls(rounds, ramps if ramps >= 3 else 0, range(0, rounds if curvature_shows else 0, 2))
 
 
 def scorecard(context: Context) -> Stage[None]:
     found = yield from survey(context)
-    recipe = Recipe.choose(found, context.options.rounds)
+    recipe = Recipe.choose(found, context.options.rounds or ROUNDS)
     chosen, found = yield from recentre(context, found, choose_terms(found, recipe.ramps))
+    fitted = yield from _train(context, found, recipe, chosen)
+    yield from _finish(context, fitted, 1 - found.holdout_spent)
+
+
+def _train(context: Context, found: Survey, recipe: Recipe, chosen: list[Chosen]) -> Stage[LinearModel]:
     variances = np.array([each.variance for each in chosen])
-    reach = math.sqrt(BASE + REACH * float(variances.sum()))
+    # The constant leaves room for one extreme value where there are few columns.
+    reach = math.sqrt(12 + 0.4 * variances.sum())
     encoder = Encoder(terms=tuple(each.term for each in chosen), reach=reach)
-    fit = fitting.Fit(variances / (1 + 0.8 * variances.sum() / reach**2), encoder.sources, found.fraud_rate, found.size, recipe.rounds)
+    shrunk = variances / (1 + 0.8 * variances.sum() / reach**2)
+    fit = Fit(shrunk, encoder.sources, found.fraud_rate, found.size, recipe.rounds)
 
     def model(weights: Floats) -> LinearModel:
         return LinearModel(inputs=context.columns, encoder=encoder, intercept=weights[0], weights=tuple(weights[1:]))
 
-    left = 1 - found.spent
-    for_curvature = left * (CURVATURE_SHARE if len(recipe.curvature_rounds) > 1 else FIRST)
-    shares = np.linspace(1, RISE, recipe.rounds)
-    for number, share in enumerate(shares / shares.sum() * (left - for_curvature)):
-        at, scales, rate = model(fit.weights), tuple(fit.scales), found.fraud_rate if OFFSETS else None
-        gradient = Gradient(model=at, scales=scales, clip=fitting.CLIP, fraud_rate=rate)
-        curvature = Curvature(model=at, scales=scales, clip=fitting.CURVATURE_CLIP if number or not found.unit_noise or context.options.privacy_unit != 'row' else min(0.25, 1.5 * found.fraud_rate * (1 - found.fraud_rate)), fraud_rate=rate)
-        requests = {"gradient": context.request(gradient, "training", share)}
+    for_curvature = (1 - found.spent) * CURVATURE_SHARE if recipe.curvature_rounds else 0.0
+    for number in range(recipe.rounds):
+        at, scales = model(fit.weights), tuple(fit.scales)
+        gradient = Gradient(model=at, scales=scales, clip=CLIP, fraud_rate=found.fraud_rate)
+        curvature = Curvature(model=at, scales=scales, clip=CURVATURE_CLIP, fraud_rate=found.fraud_rate)
+        requests = {
+            "gradient": context.request(gradient, "training", (1 - found.spent - for_curvature) / recipe.rounds)
+        }
         if number in recipe.curvature_rounds:
             requests["curvature"] = context.request(curvature, "training", for_curvature / len(recipe.curvature_rounds))
         aggregate = yield measure("training", **requests)
         if "curvature" in requests:
             fit.learn_curvature(curvature.unpack(aggregate["curvature"].mean), aggregate["curvature"].noise)
         fit.advance(aggregate["gradient"])
-        context.propose(model(fit.average))
-
-    yield from _finish(context, model(fit.average), 1 - found.holdout_spent)
+        context.propose(model(fit.best))
+    return model(fit.best)
 
 
 def _finish(context: Context, fitted: LinearModel, share: float) -> Stage[None]:
@@ -84,13 +85,15 @@ def _finish(context: Context, fitted: LinearModel, share: float) -> Stage[None]:
     query = score_histogram(context, fitted)
     aggregate = yield measure("evaluation", scores=context.request(query, "holdout", share))
     shift, stretch = calibration(query, aggregate["scores"], aggregate.size * HOLDOUT_SHARE)
-    final = LinearModel(
-        inputs=fitted.inputs,
-        encoder=fitted.encoder,
-        intercept=shift + stretch * fitted.intercept,
-        weights=tuple(stretch * weight for weight in fitted.weights),
-    )
-    moved = ScoreHistogram(model=final, edges=tuple(shift + stretch * edge for edge in query.edges), spread=query.spread)
-    evaluation = assess(context, moved, aggregate)
+    weights = tuple(stretch * weight for weight in fitted.weights)
+    final = fitted.model_copy(update={"intercept": shift + stretch * fitted.intercept, "weights": weights})
+    edges = tuple(shift + stretch * edge for edge in query.edges)
+    evaluation = assess(context, query.model_copy(update={"model": final, "edges": edges}), aggregate)
     context.report(evaluation)
     context.propose(final, evaluation)
+
+
+def score_histogram(context: Context, model: LinearModel) -> ScoreHistogram:
+    if context.options.privacy:
+        return ScoreHistogram(model=model, edges=tuple(NOISED_EDGES))
+    return ScoreHistogram(model=model, edges=tuple(EXACT_EDGES), spread="even")

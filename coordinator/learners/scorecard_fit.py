@@ -1,6 +1,8 @@
-"""Newton's method on noised derivatives. Every constant is in units of the known noise, so none suits one data set.
+"""Newton's method on noised derivatives.
 
-Under noise it is a damped gradient ascent with a sparse prior; as the noise goes to 0 it becomes plain Newton.
+Damping and prior are multiples of the known noise. Under much noise this is a gradient ascent that favours a few
+strong terms; as the noise goes to 0 it becomes plain Newton. Lengths are in scaled coordinates, where a typical row
+has norm 1.
 """
 
 import math
@@ -10,21 +12,17 @@ import numpy as np
 from shared.arrays import Floats, Integers
 from shared.protocol.work import Estimate
 
-CLIP = 0.55  # of a gradient, where a typical row has norm 1
+CLIP = 0.55  # a missed fraud always reaches it, so none of the sensitivity is wasted
 CURVATURE_CLIP = 0.125
 INTERCEPT_SCALE = 0.33
-DAMPING = 2.4
-LONGEST_STEP = 2.2
-MOMENTUM = 0
+DAMPING = 2.4  # noise alone moves a coordinate by 1/DAMPING a round
+LONGEST_STEP = 2.4
 RIDGE = 0.2
 LASSO = 0.6
+LASSO_BEND = 0.4  # the L1 penalty is rounded off within this of 0
 SAMPLING = 0.4
-BURN_IN = 0.5
-SHRINK = 0.0
-SOFT = 0.15
-FOCUS = 0.22
-FOCUS_FLOOR = 0.08
-FOCUS_SHARED = 0.5
+FOCUS = 0.22  # a term's scale grows as this power of its importance
+FOCUS_FLOOR = 0.08  # every term keeps enough of the clip to come back
 
 
 class Fit:
@@ -38,16 +36,16 @@ class Fit:
         self.scales = self._normalised(np.ones(len(variances)))
         self._curvature = np.zeros((len(self.weights), len(self.weights)))
         self._curvature_noise = 0.0
-        self._step = np.zeros(len(self.weights))
-        self._promised = 0.0
+        self._step, self._promised = np.zeros(len(self.weights)), 0.0
         self._radius = LONGEST_STEP
         self._history: list[Floats] = []
+        self._jitter = np.zeros(len(self.weights))
 
     @property
-    def average(self) -> Floats:
-        """Of the later iterates, whose noise partly cancels."""
-        mean = np.mean(self._history[int(len(self._history) * BURN_IN) :], axis=0)
-        return np.asarray(mean * mean**2 / (mean**2 + (SHRINK * self._jitter) ** 2 + 1e-300))
+    def best(self) -> Floats:
+        """The mean of the later iterates, whose noise partly cancels; weights that noise could have made fade out."""
+        mean = np.mean(self._history[len(self._history) // 2 :], axis=0)
+        return np.asarray(mean * (mean**2 / np.maximum(mean**2 + self._jitter**2, 1e-100)))
 
     def learn_curvature(self, matrix: Floats, noise: float) -> None:
         self._curvature, self._curvature_noise = matrix / np.outer(self.scales, self.scales), noise
@@ -55,24 +53,22 @@ class Fit:
     def advance(self, gradient: Estimate) -> None:
         scaled = self.weights / self.scales
         doubt = math.hypot(gradient.noise / math.sqrt(self._rounds), self._sampling)
-        prior = doubt * (RIDGE + LASSO / np.sqrt(scaled**2 + SOFT))
-        prior[0] = 0.0
+        prior = np.append(0.0, doubt * (RIDGE + LASSO / np.hypot(scaled[1:], LASSO_BEND)))
         slope = gradient.mean - prior * scaled
         self._review_last_step(slope, gradient.noise)
 
         strengths, directions = np.linalg.eigh(self._curvature * np.outer(self.scales, self.scales) + np.diag(prior))
-        # Noise spreads the eigenvalues by up to √(2·size) of its own standard deviations.
-        strengths = np.maximum(strengths - 0.67 * self._curvature_noise * math.sqrt(2 * len(slope)), 0.0)
+        # Noise spreads the eigenvalues by about this much. A dishonest bank can make them negative, too.
+        strengths = np.maximum(strengths - self._curvature_noise * math.sqrt(len(slope)), 0.0)
         along = directions.T @ slope
         damping = max(DAMPING * gradient.noise, doubt / 100, float(np.linalg.norm(along)) * 1e-6)
         while np.linalg.norm(along / (strengths + damping)) > self._radius:
             damping *= 1.2
-        step = directions @ (along / (strengths + damping))
+        gains = directions / (strengths + damping)
+        step = gains @ along
 
-        self._jitter = self.scales * gradient.noise * np.linalg.norm(directions / (strengths + damping), axis=1)
-        self._jitter[0] = 0.0
-        self._step = self.scales * step + (MOMENTUM * self._step if gradient.noise > self._sampling else 0.0)
-        self._promised = float(slope @ (self._step / self.scales))
+        self._step, self._promised = self.scales * step, float(slope @ step)
+        self._jitter[1:] = (self.scales * gradient.noise * np.linalg.norm(gains, axis=1))[1:]
         self.weights = np.clip(self.weights + self._step, -1e4, 1e4)
         self._history.append(self.weights)
         self._refocus()
@@ -90,7 +86,7 @@ class Fit:
         """Give more of the clip to the terms that have mattered so far, and to their columns' other terms."""
         own = self.weights[1:] ** 2
         by_column = np.bincount(self._sources, own) / np.maximum(np.bincount(self._sources), 1)
-        importance = (1 - FOCUS_SHARED) * own + FOCUS_SHARED * by_column[self._sources]
+        importance = own + by_column[self._sources]
         self.scales = self._normalised((FOCUS_FLOOR + importance / max(float(importance.mean()), 1e-30)) ** FOCUS)
 
     def _normalised(self, scales: Floats) -> Floats:

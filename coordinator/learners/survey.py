@@ -21,7 +21,6 @@ WANTED_NOISE = 0.002  # in a cell's share of the units
 TOLERABLE_NOISE = 0.005
 ENOUGH_UNITS = 10_000
 MOST_CELLS = 128
-CELLS = 0.12
 
 
 @dataclass(frozen=True)
@@ -53,14 +52,15 @@ class Binning:
         def noise(part: Part, share: float) -> float:
             return unit_noise * math.sqrt(columns / share) / (size * PART_SHARES[part])
 
-        if unit_noise and size * HOLDOUT_SHARE >= ENOUGH_UNITS and noise("holdout", SPARE_SHARE) <= TOLERABLE_NOISE:
+        if size * HOLDOUT_SHARE >= ENOUGH_UNITS and noise("holdout", SPARE_SHARE) <= TOLERABLE_NOISE:
             return cls("holdout", SPARE_SHARE, noise("holdout", SPARE_SHARE))
         share = min(max((noise("all", 1.0) / WANTED_NOISE) ** 2, 0.005), MOST_SHARE)
         return cls("all", share, noise("all", share))
 
     @property
     def cells(self) -> int:
-        return int(np.clip(CELLS / max(self.noise, 1e-9), 6, MOST_CELLS))
+        """So many that a typical one holds eight times its noise."""
+        return int(np.clip(0.12 / max(self.noise, 1e-9), 6, MOST_CELLS))
 
 
 def survey(context: Context) -> Stage[Survey]:

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from shared.arrays import Floats
 
-CORE = 0.1
 ZERO = 1e-40  # the cell (−ZERO, 0] holds the exact zeros, which many columns are full of
 NARROWEST = 1e-20
 
@@ -94,9 +93,9 @@ class Distribution:
     @property
     def spread(self) -> float:
         """A normal column's standard deviation, from the central 80%; from further out where that is one value."""
-        for tail in (CORE, 0.02, 0.002, 0.0):
+        for tail in (0.1, 0.02, 0.002, 0.0):
             if (width := float(np.ptp(self.quantiles([tail, 1 - tail])))) > NARROWEST:
-                return width / -2 / NormalDist().inv_cdf(CORE)
+                return width / 2.56
         return 1.0
 
 

@@ -15,14 +15,11 @@ from shared.models.encoder import MAX_TERMS, Encoder
 from shared.models.encoder_terms import SLOPE_LIMIT, AnyTerm, Blank, Level, Ramp, Slope
 from shared.queries.histogram import TermMeans
 
-RAMP_SCALE = 3
-SNAP = 1
-RAREST = 2
-LEVEL_SCALE = 1.41
-RAMP_TAIL = 0.003
+RAMP_SCALE = 3.0
+RAMP_TAIL = 0.002
 WANTED_MEAN_NOISE = 0.03
 MOST_MEANS_SHARE = 0.02
-LEVELS = (np.arange(400) + 0.5) / 400
+SAMPLE_LEVELS = (np.arange(400) + 0.5) / 400
 
 
 @dataclass(frozen=True)
@@ -41,7 +38,7 @@ def plain_encoder(found: Survey) -> Encoder:
 def choose_terms(found: Survey, ramps: int) -> list[Chosen]:
     """With up to `ramps` shape terms for each number."""
     # A level with too few frauds to measure would only add noise.
-    rarest = min(max(found.unit_noise * RAREST, 3) / found.frauds, 0.05)
+    rarest = min(max(2 * found.unit_noise, 3) / found.frauds, 0.05)
     chosen: list[Chosen] = []
     for place, spread in enumerate(found.spreads):
         if isinstance(spread, Distribution):
@@ -80,13 +77,13 @@ def _number_terms(place: int, spread: Distribution, ramps: int) -> Iterator[Chos
     terms: list[Slope | Ramp] = [Slope(input=place, centre=spread.centre, spread=spread.spread)]
     if ramps:
         knots = spread.knots(ramps + 1, min(max(RAMP_TAIL, spread.noise), 0.1))
-        knots = spread.snapped(knots) if SNAP else knots
+        knots = spread.snapped(knots)  # two knots in one cell may be on the same side of all its values
         terms += [
             Ramp(input=place, start=low, width=high - low, scale=RAMP_SCALE)
             for low, high in pairwise(knots)
             if high - low > NARROWEST
         ]
-    sample = spread.quantiles(LEVELS)
+    sample = spread.quantiles(SAMPLE_LEVELS)
     for term in terms:
         shape = term.shape(sample)
         centred = term.model_copy(update={"offset": float(shape.mean())})
@@ -96,9 +93,9 @@ def _number_terms(place: int, spread: Distribution, ramps: int) -> Iterator[Chos
 def _level_terms(place: int, spread: Frequencies, rarest: float) -> Iterator[Chosen]:
     shares = spread.shares
     codes = np.flatnonzero(shares > rarest)
-    scale = LEVEL_SCALE
+    scale = math.sqrt(2)
     if len(codes) == 1 or (len(codes) == 2 and shares[codes].sum() > 1 - rarest - 3 * spread.noise):
-        codes, scale = codes[[shares[codes].argmax()]], scale * math.sqrt(2)  # the other level would only mirror this one
+        codes, scale = codes[[shares[codes].argmax()]], 2.0  # the other level would only mirror this one
     for code in codes:
         yield _indicator(Level(input=place, code=int(code), offset=float(shares[code]), scale=scale))
 

@@ -36,5 +36,7 @@ def _row_shares(block: Block) -> Floats:
 def places(cells: Cells, column: Column, values: Floats) -> Integers:
     blank = cells.count(column) - 1
     if column.kind == "number":
-        return np.where(np.isnan(values), blank, np.searchsorted(cells.edges, values))
+        # Comparing with every edge is vectorised, and so several times quicker than a binary search.
+        passed = (values > np.array(cells.edges)[:, None]).sum(axis=0, dtype=np.min_scalar_type(blank))
+        return np.where(np.isnan(values), blank, passed).astype(np.intp)
     return np.where((values >= 0) & (values < blank), values, blank).astype(np.intp)

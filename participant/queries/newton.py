@@ -2,7 +2,7 @@ import numpy as np
 
 from participant.privacy.block import Block
 from participant.privacy.clipping import Contributions
-from shared.arrays import Floats, sigmoid
+from shared.arrays import Floats, coarse, sigmoid
 from shared.queries.counts import ReleasedCounts
 from shared.queries.newton import Curvature, Derivative, Gradient
 
@@ -35,12 +35,13 @@ def _design(query: Derivative, block: Block) -> Floats:
     """(1 + terms) × rows."""
     encoder = query.model.encoder
     return block.remember(
-        "newton", encoder.key, lambda: np.vstack([np.ones(block.rows), encoder.design(block.values).T])
+        "newton", encoder.key, lambda: coarse(np.vstack([np.ones(block.rows), encoder.design(block.values).T]), 0)
     )
 
 
 def _probabilities(query: Derivative, design: Floats, own: ReleasedCounts | None) -> Floats:
-    return sigmoid(np.array([query.model.intercept + query.offset(own), *query.model.weights]) @ design)
+    offset = own.offset(query.fraud_rate) if own and query.fraud_rate else 0.0
+    return sigmoid(coarse(np.array([query.model.intercept + offset, *query.model.weights]), 0) @ design)
 
 
 def _squared_norms(design: Floats, scales: Floats) -> Floats:

@@ -45,5 +45,5 @@ class Encoder(Message):
         for place, term in enumerate(self.terms):
             by_term[place] = term.values(values[:, term.input])
         if self.reach is not None:
-            by_term *= 1 / np.sqrt(1 + np.einsum("tr,tr->r", by_term, by_term) / self.reach**2)
+            by_term *= 1 / np.sqrt(1 + sum(map(np.square, by_term)) / self.reach**2)
         return by_term.T

@@ -31,8 +31,9 @@ class LinearModel(Model):
         return self
 
     def margins(self, values: Floats) -> Floats:
-        weights = np.array(self.weights)
-        return np.concatenate([design @ weights + self.intercept for design in self._designs(values)])
+        # Term by term: BLAS would round a row according to its place, which other units' rows decide.
+        pieces = (map(np.multiply, design.T, self.weights) for design in self._designs(values))
+        return np.concatenate([sum(products, self.intercept) for products in pieces])
 
     def effects(self, values: Floats) -> Floats:
         by_input = np.zeros((self.encoder.width, len(self.inputs)))

@@ -13,11 +13,8 @@ from pydantic import Field, model_validator
 from shared.arrays import Floats
 from shared.models.encoder import MAX_TERMS
 from shared.models.linear import LinearModel
-from shared.queries.counts import ReleasedCounts
 from shared.queries.query import Clip, Query
 from shared.schema import Column
-
-STRENGTH = 0.5
 
 
 class Derivative(Query):
@@ -40,18 +37,6 @@ class Derivative(Query):
 
     def reads(self) -> tuple[Column, ...]:
         return self.model.inputs
-
-    def offset(self, own: ReleasedCounts | None) -> float:
-        """What a bank adds to the log-odds, so that having more fraud than the others does not read as disagreeing.
-
-        It comes from released counts alone, and fades to 0 as they drown in their noise.
-        """
-        if self.fraud_rate is None or own is None or own.is_one_unit:
-            return 0.0
-        doubt, expected = own.noise + 5, self.fraud_rate * own.size
-        fraud_ratio = (max(own.fraud, 0.0) + doubt) / (expected + doubt)
-        clean_ratio = (max(own.clean, 0.0) + doubt) / (own.size - expected + doubt)
-        return STRENGTH * math.log(fraud_ratio / clean_ratio)
 
 
 class Gradient(Derivative):

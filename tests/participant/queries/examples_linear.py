@@ -6,7 +6,16 @@ from shared.queries.counts import Counts
 from shared.queries.histogram import Cells, Histogram, TermMeans
 from shared.queries.newton import Curvature, Gradient
 from shared.queries.scores import ScoreHistogram
-from tests.participant.queries.hostile import COLUMNS, encoders, inputs, linear_models, places, positives, tuples, weights
+from tests.participant.queries.hostile import (
+    COLUMNS,
+    encoders,
+    inputs,
+    linear_models,
+    places,
+    positives,
+    tuples,
+    weights,
+)
 
 
 def rising(of, **sizes):
@@ -33,6 +42,9 @@ STRATEGIES = {
     Gradient: derivatives(Gradient),
     Curvature: derivatives(Curvature),
     ScoreHistogram: st.builds(
-        ScoreHistogram, model=linear_models(), edges=rising(weights, min_size=1), spread=st.sampled_from(["root", "even"])
+        ScoreHistogram,
+        model=linear_models(),
+        edges=rising(weights, min_size=1),
+        spread=st.sampled_from(["root", "even"]),
     ),
 }

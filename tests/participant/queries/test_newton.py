@@ -39,12 +39,11 @@ def test_unclipped_they_are_the_derivatives_of_the_log_likelihood(customers):
 
     asked = {"model": model(WEIGHTS), "scales": SCALES, "clip": 1e6}
     bends = np.array([slopes(WEIGHTS - step) - slopes(WEIGHTS + step) for step in steps]) / 2e-4
-    assert total(Gradient(**asked), records) == pytest.approx(slopes(WEIGHTS), rel=1e-5)
+    assert total(Gradient(**asked), records) == pytest.approx(slopes(WEIGHTS), rel=1e-4)
     assert Curvature(**asked).unpack(total(Curvature(**asked), records)) == pytest.approx(bends, rel=1e-4)
 
 
 def test_a_banks_offset_follows_its_fraud_rate_and_fades_under_noise():
-    query = Gradient(model=model(WEIGHTS), scales=SCALES, clip=1, fraud_rate=0.01)
-    high, low = query.offset(ReleasedCounts(97_000, 3000, 10)), query.offset(ReleasedCounts(99_800, 200, 10))
-    assert low < 0 < query.offset(ReleasedCounts(970, 30, 200)) < high / 5
-    assert query.offset(ReleasedCounts(99_000, 1000, 10)) == pytest.approx(0)
+    high, low = ReleasedCounts(97_000, 3000, 10).offset(0.01), ReleasedCounts(99_800, 200, 10).offset(0.01)
+    assert low < 0 < ReleasedCounts(970, 30, 200).offset(0.01) < high / 5
+    assert ReleasedCounts(99_000, 1000, 10).offset(0.01) == pytest.approx(0)
