@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coordinator.learners.evaluation import EXACT_EDGES, NOISED_EDGES, assess
+from coordinator.learners.evaluation import assess, score_histogram
 from coordinator.learners.learner import Context, Stage, measure
 from coordinator.learners.scorecard_calibration import calibration
 from coordinator.learners.scorecard_fit import CLIP, CURVATURE_CLIP, Fit
@@ -16,7 +16,6 @@ from shared.arrays import Floats
 from shared.models.encoder import Encoder
 from shared.models.linear import LinearModel
 from shared.queries.newton import Curvature, Gradient
-from shared.queries.scores import ScoreHistogram
 
 ROUNDS = 14
 CURVATURE_SHARE = 0.06
@@ -91,9 +90,3 @@ def _finish(context: Context, fitted: LinearModel, share: float) -> Stage[None]:
     evaluation = assess(context, query.model_copy(update={"model": final, "edges": edges}), aggregate)
     context.report(evaluation)
     context.propose(final, evaluation)
-
-
-def score_histogram(context: Context, model: LinearModel) -> ScoreHistogram:
-    if context.options.privacy:
-        return ScoreHistogram(model=model, edges=tuple(NOISED_EDGES))
-    return ScoreHistogram(model=model, edges=tuple(EXACT_EDGES), spread="even")
