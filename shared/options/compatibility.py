@@ -27,9 +27,15 @@ def _general(terms: Terms) -> Iterator[str]:
         yield f"the mean withstands no dishonest bank, let alone {options.tolerance}; choose a robust aggregator"
     if options.tolerance and not options.secure_aggregation and banks <= 2 * options.tolerance:
         yield f"a tolerance of {options.tolerance} needs {2 * options.tolerance + 1} banks, and the run has {banks}"
-    names = set(map(fold, terms.agreed_schema.names))
-    if unknown := [rule.feature for rule in options.review.rules if fold(rule.feature) not in names]:
-        yield f"review rules name {unknown}, which the schema does not have"
+    kinds = {fold(column.name): column.kind for column in terms.agreed_schema.columns}
+    for rule in options.review.rules:
+        if fold(rule.feature) not in kinds:
+            yield f"a review rule names {rule.feature!r}, which the schema does not have"
+        elif kinds[fold(rule.feature)] == "category" or options.model not in ("scorecard", "logistic"):
+            yield (
+                f"the review rule for {rule.feature!r} could never hit: only the numbers and booleans of a scorecard "
+                "or logistic model have a coefficient"
+            )
 
 
 def _training(terms: Terms) -> Iterator[str]:

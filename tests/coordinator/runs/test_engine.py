@@ -168,6 +168,7 @@ def test_a_member_sees_only_its_own_figures(consortium):
         ({"training": {"local_epochs": 2}}, "training.local_epochs is for"),
         ({"model": "mlp", "quorum": 3, "training": {"client_fraction": 0.5}}, "a round asks 2 banks"),
         ({"review": {"rules": [{"feature": "nightshare", "sign": "positive"}]}}, "the schema does not have"),
+        ({"model": "trees", "review": {"rules": [{"feature": "amount", "bound": 1}]}}, "could never hit"),
     ],
 )
 def test_a_run_that_cannot_keep_its_promises_is_refused_at_submission(consortium, options, reason):
