@@ -31,6 +31,7 @@ class Logged:
 
     sequence: int
     at: str
+    clock: str  # earlier than `at` if the database's clock had been set back
     kind: str
     actor: str
     run: str
@@ -42,8 +43,8 @@ class Logged:
     @classmethod
     def of(cls, row: AnyRow) -> "Logged":
         details = json.loads(row.details)
-        at = details.get("clock", row.at)
-        return cls(row.sequence, at, row.kind, row.actor, row.run, row.round, row.bank, row.version, details)
+        times = row.at, details.get("clock", row.at)
+        return cls(row.sequence, *times, row.kind, row.actor, row.run, row.round, row.bank, row.version, details)
 
     def facts(self, *names: str) -> dict[str, Any]:
         return {name: self.details[name] for name in names if name in self.details}
@@ -74,11 +75,12 @@ def json_of(document: object) -> Described:
     return Described(json.dumps(document), fits)
 
 
-def moment_of(event: Logged) -> Described:
-    def fits(seconds: object) -> bool:
-        return isinstance(seconds, float) and 0 <= seconds < 1e11 and timestamp(seconds) == event.at
+def moment_of(event: Logged, slack: float = 0.0) -> Described:
+    def fits(seconds: float) -> bool:
+        is_a_time = isinstance(seconds, float) and slack <= seconds < 1e11
+        return is_a_time and event.clock <= timestamp(seconds) and timestamp(seconds - slack) <= event.at
 
-    return Described(event.at, fits)
+    return Described(event.clock, fits)
 
 
 def one_of(*values: str) -> Described:

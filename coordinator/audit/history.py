@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from coordinator.audit.expected import (
     ANYTHING,
-    Described,
     Expected,
     Key,
     Logged,
@@ -20,13 +19,14 @@ from coordinator.audit.expected import (
     one_of,
 )
 
+RELEASE_KINDS = ("release.accepted", "release.refused", "release.declined")
+
 # Closing a round leaves no event of its own, so until it is settled the log allows both sides of that step.
 UNSETTLED = one_of("open", "closed")
 AWAITED = one_of("expected", "waived")
 
 _UNANSWERED = dict.fromkeys(("reason", "received_at", "event", "sequence", "key", "signature", "body"))
 _UNWEIGHED = dict.fromkeys(("weight", "anomaly", "suspicion"))
-_PUBLISHED = Described("a time", lambda seconds: isinstance(seconds, float))
 
 
 @dataclass
@@ -171,7 +171,7 @@ class History:
         version = self.versions[self.run, event.version]
         if version["state"] != "accepted":
             raise Impossible(f"version {event.version} is published while it is {version['state']}")
-        version.set(event, published_at=_PUBLISHED)
+        version.set(event, published_at=moment_of(event, slack=1.0))  # publications are nudged apart
         self.row.set(event, published_version=event.version)
 
     def _review_decided(self, event: Logged) -> None:
@@ -190,7 +190,7 @@ _HANDLERS: dict[str, Callable[[History, Logged], None]] = {
     "run.created": History._run_created,
     **dict.fromkeys(("run.finished", "run.failed", "run.cancelled"), History._run_ended),
     "round.opened": History._round_opened,
-    **dict.fromkeys(("release.accepted", "release.refused", "release.declined"), History._release_received),
+    **dict.fromkeys(RELEASE_KINDS, History._release_received),
     "release.missed": History._release_missed,
     "release.barred": History._release_barred,
     "round.aggregated": History._round_aggregated,

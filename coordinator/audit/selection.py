@@ -19,12 +19,12 @@ ExportFormat = Literal["csv", "jsonl"]
 LARGEST_PAGE = 1000
 
 
-class Paging(BaseModel, extra="forbid", defer_build=True):
+class Paging(BaseModel, extra="forbid"):
     after: Cursor = Field(-1, description="The `next` of the page before")
     limit: int = Field(100, ge=1, le=LARGEST_PAGE)
 
 
-class Filters(BaseModel, extra="forbid", defer_build=True):
+class Filters(BaseModel, extra="forbid"):
     run: RunId | None = None
     bank: Name | None = None
     version: int | None = Field(None, ge=1, lt=2**31, description="A version's number within its run")

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, func, select, union
 
 from coordinator.audit.chain import check_chain, declared_key, event_fault
 from coordinator.audit.expected import Logged, compare, row_fault
-from coordinator.audit.history import History, Impossible
+from coordinator.audit.history import RELEASE_KINDS, History, Impossible
 from coordinator.audit.reading import open_to_read
 from coordinator.audit.receipts import check_receipts
 from coordinator.audit.releases import Bill, check_releases
@@ -45,8 +45,12 @@ def verify(connection: Connection, key: str | None = None, receipts: Sequence[Si
 
 
 def _check_tail(connection: Connection, last: int) -> Iterator[Fault]:
-    cited = connection.scalar(select(func.max(contributions.c.event)))
-    if isinstance(cited, int) and cited > last:
+    # A row whose release is in the log was changed to cite a later event, and the tables' check will name it.
+    same_place = (audit_events.c[name] == contributions.c[name] for name in ("run", "round", "bank"))
+    is_logged = select(audit_events).where(*same_place, audit_events.c.kind.in_(RELEASE_KINDS)).exists()
+    if cited := connection.scalar(
+        select(func.max(contributions.c.event)).where(contributions.c.event > last, ~is_logged)
+    ):
         detail = f"it was cut off: the log ends at event {last}, and a stored release cites event {cited}"
         yield event_fault("truncated", last + 1, detail)
 
