@@ -20,7 +20,8 @@ LONGEST_NAP_SECONDS = 10.0  # in case word from another replica was lost
 
 
 @contextmanager
-def scheduling(database: Database) -> Iterator[None]:
+def scheduling(database: Database) -> Iterator[threading.Thread]:
+    """Yields the engine's thread, for a health check to watch."""
     stop, wake = threading.Event(), threading.Event()
 
     def listen(topic: Topic) -> None:
@@ -36,7 +37,7 @@ def scheduling(database: Database) -> Iterator[None]:
     for thread in threads:
         thread.start()
     try:
-        yield
+        yield threads[0]
     finally:
         stop.set()
         wake.set()

@@ -115,11 +115,16 @@ class Client:
         if state == "finished" and run in self.bank.ledger.open_runs():
             try:
                 text = self._link.model_file(run)
-                file = ModelFile.parse(text, f"the model of run {run}")
-                if file.run != run or not file.signature or file.signature.key != self.welcome.coordinator_key:
-                    raise ModelFileError(f"the model of run {run} is not signed by the coordinator")
-                self._on_model(file, text)
+                self._on_model(signed_model(text, self.welcome.coordinator_key, run), text)
             except (ModelFileError, NotFound) as error:
                 log.error("%s", error)
         self.bank.end_run(run, state)
         log.info("run %s ended: %s", run, state)
+
+
+def signed_model(text: str, coordinator_key: str, run: str | None) -> ModelFile:
+    origin = f"the model of run {run}" if run else "the consortium's model"
+    file = ModelFile.parse(text, origin)
+    if run not in (None, file.run) or not file.signature or file.signature.key != coordinator_key:
+        raise ModelFileError(f"{origin} is not signed by the coordinator")
+    return file

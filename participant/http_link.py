@@ -23,11 +23,13 @@ _REFUSALS = {kind.status: kind for kind in Refused.__subclasses__()}
 class Connection:
     """An authenticated connection to a coordinator. HTTPS_PROXY and NO_PROXY are honoured."""
 
-    def __init__(self, url: str, token: str, trust: ssl.SSLContext | None = None, timeout: float = 30.0) -> None:
+    def __init__(
+        self, url: str, token: str, trust: ssl.SSLContext | None = None, timeout: float = 30.0, *, direct: bool = False
+    ) -> None:
         self.url = url
         # Plain HTTP is for loopback: it needs no certificates, and must not hand its token to a proxy.
         is_plain = httpx.URL(url).scheme == "http"
-        self._proxy = None if is_plain else _proxy_for(url)
+        self._proxy = None if is_plain or direct else _proxy_for(url)
         self._client = httpx.Client(
             base_url=url,
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json", "Accept-Encoding": ""},

@@ -1,10 +1,12 @@
 """The coordinator as an ASGI application."""
 
+import warnings
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from coordinator.api import access, audit, bank, runs, versions
 from coordinator.api.guard import Guard, refusal
@@ -15,13 +17,16 @@ from coordinator.scheduler import scheduling
 from shared.errors import Invalid, Refused, StorageError, explain
 from shared.version import __version__
 
+# Messages are built at their first use, outside the filter with which FastAPI silences this for its own fields.
+warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
+
 
 def create_app(database: Database, limits: Limits | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         changes = app.state.changes = Changes()
         database.listeners.append(changes.hear)
-        with scheduling(database):
+        with scheduling(database) as app.state.engine:
             yield
         database.listeners.remove(changes.hear)
 

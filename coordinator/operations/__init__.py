@@ -1,0 +1,1 @@
+"""What only a deployed coordinator needs: probes, metrics, the API page, certificates and backups."""

@@ -1,0 +1,1 @@
+"""Running the two services from a home folder: settings, keys, logs, backups."""
