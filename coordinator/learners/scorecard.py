@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coordinator.learners.evaluation import assess, score_histogram
+from coordinator.learners.calibration import calibrate_and_propose
 from coordinator.learners.learner import Context, Stage, measure
-from coordinator.learners.scorecard_calibration import calibration
 from coordinator.learners.scorecard_fit import CLIP, CURVATURE_CLIP, Fit
 from coordinator.learners.survey import Survey, survey
 from coordinator.learners.survey_terms import Chosen, choose_terms, recentre
-from shared.accounting import HOLDOUT_SHARE
 from shared.arrays import Floats
 from shared.models.encoder import Encoder
 from shared.models.linear import LinearModel
@@ -47,7 +45,7 @@ def scorecard(context: Context) -> Stage[None]:
     recipe = Recipe.choose(found, context.options.rounds or ROUNDS)
     chosen, found = yield from recentre(context, found, choose_terms(found, recipe.ramps))
     fitted = yield from _train(context, found, recipe, chosen)
-    yield from _finish(context, fitted, 1 - found.holdout_spent)
+    yield from calibrate_and_propose(context, fitted, fitted.rescaled, 1 - found.holdout_spent)
 
 
 def _train(context: Context, found: Survey, recipe: Recipe, chosen: list[Chosen]) -> Stage[LinearModel]:
@@ -77,16 +75,3 @@ def _train(context: Context, found: Survey, recipe: Recipe, chosen: list[Chosen]
         fit.advance(aggregate["gradient"])
         context.propose(model(fit.best))
     return model(fit.best)
-
-
-def _finish(context: Context, fitted: LinearModel, share: float) -> Stage[None]:
-    """One holdout histogram both calibrates the model and judges it: its bins move with the scores."""
-    query = score_histogram(context, fitted)
-    aggregate = yield measure("evaluation", scores=context.request(query, "holdout", share))
-    shift, stretch = calibration(query, aggregate["scores"], aggregate.size * HOLDOUT_SHARE)
-    weights = tuple(stretch * weight for weight in fitted.weights)
-    final = fitted.model_copy(update={"intercept": shift + stretch * fitted.intercept, "weights": weights})
-    edges = tuple(shift + stretch * edge for edge in query.edges)
-    evaluation = assess(context, query.model_copy(update={"model": final, "edges": edges}), aggregate)
-    context.report(evaluation)
-    context.propose(final, evaluation)

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from shared.queries.counts import Counts
 from shared.queries.histogram import Cells, Histogram, TermMeans
+from shared.queries.moments import FraudMoments
 from shared.queries.newton import Curvature, Gradient
 from shared.queries.scores import ScoreHistogram
 from tests.participant.queries.hostile import (
@@ -39,6 +40,7 @@ STRATEGIES = {
     Counts: st.just(Counts()),
     Histogram: st.builds(Histogram, inputs=st.just(COLUMNS), cells=cells),
     TermMeans: st.builds(TermMeans, inputs=st.just(COLUMNS), encoder=encoders, clip=positives),
+    FraudMoments: st.builds(FraudMoments, inputs=st.just(COLUMNS), encoder=encoders),
     Gradient: derivatives(Gradient),
     Curvature: derivatives(Curvature),
     ScoreHistogram: st.builds(

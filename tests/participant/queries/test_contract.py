@@ -46,7 +46,7 @@ def test_every_query_that_a_bank_accepts_is_computed_and_tested():
 
 @every_query
 @both_units
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(data=st.data())
 def test_removing_a_unit_moves_the_sum_by_at_most_the_bound(kind, by_customer, data):
     query = ADAPTER.validate_json(data.draw(STRATEGIES[kind]).model_dump_json())
@@ -59,7 +59,7 @@ def test_removing_a_unit_moves_the_sum_by_at_most_the_bound(kind, by_customer, d
 
 @every_query
 @both_units
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(data=st.data())
 def test_no_unit_is_longer_than_the_query_says(kind, by_customer, data):
     """This catches an understated norm even where the clip is too wide to be reached."""

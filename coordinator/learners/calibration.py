@@ -1,8 +1,14 @@
 """Make scores read as probabilities. Clipping holds back the frauds more than the clean rows, so a fit runs low."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from coordinator.learners.evaluation import assess, score_histogram
+from coordinator.learners.learner import Context, Stage, measure
+from shared.accounting import HOLDOUT_SHARE
 from shared.arrays import Floats, sigmoid
+from shared.models.registry import AnyModel
 from shared.protocol.work import Estimate
 from shared.queries.scores import ScoreHistogram
 
@@ -10,6 +16,22 @@ from shared.queries.scores import ScoreHistogram
 SHIFT_DOUBT = 0.7
 LOG_STRETCH_DOUBT = 0.2
 DOUBTS = np.linspace(-4, 4, 81)
+
+
+def calibrate_and_propose(
+    context: Context, fitted: AnyModel, rescaled: Callable[[float, float], AnyModel], share: float
+) -> Stage[None]:
+    """A run's last round. `rescaled(shift, stretch)` is the model with log-odds shift + stretch × those of `fitted`.
+
+    One holdout histogram both calibrates the model and judges it, since its bins move with the scores.
+    """
+    query = score_histogram(context, fitted)
+    aggregate = yield measure("evaluation", scores=context.request(query, "holdout", share))
+    shift, stretch = calibration(query, aggregate["scores"], aggregate.size * HOLDOUT_SHARE)
+    final, edges = rescaled(shift, stretch), tuple(shift + stretch * edge for edge in query.edges)
+    evaluation = assess(context, query.model_copy(update={"model": final, "edges": edges}), aggregate)
+    context.report(evaluation)
+    context.propose(final, evaluation)
 
 
 def calibration(query: ScoreHistogram, released: Estimate, units: float) -> tuple[float, float]:
