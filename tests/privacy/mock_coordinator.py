@@ -9,13 +9,15 @@ from participant.bank import Bank
 from participant.holdings import Holdings
 from participant.privacy.ledger import Ledger
 from participant.privacy.policy import Policy
+from shared.models.flat import Network
 from shared.protocol.exchange import KeyShare
 from shared.protocol.measure import Measure, Request
 from shared.protocol.task import Offer, Release, Task
 from shared.protocol.terms import Terms
+from shared.protocol.train import Train
 from shared.queries.counts import Counts
 from shared.signing import Signer
-from tests.privacy.neighbours import SCHEMA, UNIT_POLICIES, make_records
+from tests.privacy.neighbours import COLUMNS, SCHEMA, UNIT_POLICIES, make_records
 
 RUN = "a" * 16
 
@@ -27,6 +29,12 @@ def make_terms(unit="row", run=RUN, banks=("a",), **options):
 
 def measure(query=None, mu2=1e-3, part="training"):
     return Measure(requests={"sum": Request(query=query or Counts(), part=part, mu2=mu2)})
+
+
+def train(encoder, **fields):
+    parameters = np.zeros(Network(encoder.width, fields.get("hidden") or ()).size)
+    usual = {"first_epoch": 0, "epochs": 1, "batches": 1, "learning_rate": 0.1, "stride": 1, "clip": 1, "mu2": 1e-3}
+    return Train(inputs=COLUMNS, encoder=encoder, **usual | {"parameters": parameters} | fields)
 
 
 def read(signed):

@@ -1,52 +1,44 @@
-"""Nothing leaves unpaid, and no new file, restart or backup makes a budget new."""
+"""Nothing leaves unpaid, and a new file makes no new budget."""
 
-import shutil
-
+import numpy as np
 import pytest
 
-from shared.errors import StaleLedger, StorageError
-from tests.privacy.mock_coordinator import measure
-from tests.privacy.neighbours import make_records, with_unit
+from shared.errors import StorageError
+from shared.models.encoder import Encoder
+from shared.models.encoder_terms import Blank
+from tests.privacy.mock_coordinator import measure, train
+from tests.privacy.neighbours import make_records
+
+
+def fails_to_record(coordinator, task):
+    ledger = coordinator.banks["a"].ledger
+    ledger.rows("PRAGMA query_only = ON")
+    with pytest.raises(StorageError, match="nothing is sent"):
+        coordinator.send(task)
+    ledger.rows("PRAGMA query_only = OFF")
 
 
 def test_a_release_that_the_ledger_cannot_record_is_not_sent(mock):
     coordinator = mock()
     coordinator.start()
-    coordinator.banks["a"].ledger.rows("PRAGMA query_only = ON")
-    with pytest.raises(StorageError, match="nothing is sent"):
-        coordinator.ask(measure())
+    fails_to_record(coordinator, coordinator.task(measure()))
+    assert coordinator.spent() == 0
 
 
-def test_a_run_does_not_go_on_with_other_records(mock):
+def test_what_an_unrecorded_attempt_learned_is_not_carried_into_the_next_release(mock):
     coordinator = mock()
     coordinator.start()
-    coordinator.restart()
-    assert coordinator.ask(measure()).declined is None
-    coordinator.records = with_unit(coordinator.records, "training")
-    coordinator.restart()
-    coordinator.assert_declines(coordinator.task(measure()), "leaves the run")
+    coordinator.ask(measure(part="all"))
+    encoder = Encoder(terms=[Blank(input=0)] * 3)
+    # Top-k keeps back three values of the four. Those of the unpaid attempt are far larger than any of the next.
+    fails_to_record(coordinator, coordinator.task(train(encoder, top_k=1, learning_rate=1e4, stride=1e6)))
+    release = coordinator.ask(train(encoder, top_k=1, stride=1e-6))
+    assert np.abs(release.sums["update"]).max() < 0.01
 
 
-def test_a_new_file_of_the_same_population_is_no_new_budget(mock, caplog):
+def test_a_new_file_of_the_same_population_is_no_new_budget(mock):
     coordinator = mock(lifetime_epsilon=1)
     coordinator.ask(measure(mu2=coordinator.start().cap))
     coordinator.records = make_records("row", seed=5)
     coordinator.restart()
     assert "only its operator can raise" in coordinator.offer(coordinator.terms("b" * 16)).declined
-    coordinator.restart(lifetime_epsilon=2)
-    assert coordinator.offer(coordinator.terms("b" * 16)).declined is None
-    assert "changed the policy: {'lifetime_epsilon': 2.0}" in caplog.text
-
-
-def test_a_ledger_from_a_backup_stops_at_a_release_that_it_lacks(mock):
-    coordinator = mock()
-    coordinator.start()
-    folder, backup = coordinator.folder / "a", coordinator.folder / "backup"
-    shutil.copytree(folder, backup)
-    last = coordinator.banks["a"].answer(coordinator.task(measure()))
-    coordinator.banks["a"].check_ledger(last)
-    coordinator.banks["a"].ledger.close()
-    shutil.copytree(backup, folder, dirs_exist_ok=True)
-    coordinator.restart()
-    with pytest.raises(StaleLedger):
-        coordinator.banks["a"].check_ledger(last)

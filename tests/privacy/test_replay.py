@@ -6,10 +6,22 @@ from coordinator.learners.registry import LEARNERS
 from tests.privacy.neighbours import UNIT_POLICIES, odd_banks, with_unit
 from tests.privacy.recording import Recording
 
+
+def logistic(**training):
+    return {"model": "logistic", "training": training}
+
+
 EPSILON = 50  # so that at this size learners take the paths that they take on large data
 RUNS = {
     **{f"{model}-{unit}": (unit, {"model": model}) for model in LEARNERS for unit in UNIT_POLICIES},
-    "scorecard-masked": ("customer", {"secure_aggregation": True}),
+    **{f"smote-{unit}": (unit, logistic(rebalance="smote")) for unit in UNIT_POLICIES},
+    "batches-weights-top-k": (
+        "customer",
+        logistic(batch_size=100, local_epochs=2, rebalance="class-weights", top_k=0.3),
+    ),
+    "adaptive-clip": ("institution", logistic(adaptive_clip=True)),
+    "masked-sums": ("customer", {"secure_aggregation": True}),
+    "masked-updates": ("row", {"secure_aggregation": True, "model": "logistic"}),
 }
 
 
