@@ -147,7 +147,6 @@ versions = Table(
     UniqueConstraint("run", "number"),
     Index(None, "published_at"),
     Index(None, "number", "id"),
-    Index(None, "created_at"),
 )
 
 audit_events = Table(

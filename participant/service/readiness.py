@@ -25,7 +25,7 @@ def check_data(settings: ParticipantSettings) -> CheckedData:
     schema, policy = read_schema(settings.agreed_schema), settings.policy
     if unknown := [name for name in policy.columns or () if fold(name) not in map(fold, schema.names)]:
         raise SettingsError(f"the policy offers the columns {unknown}, which the schema lacks; correct policy.columns")
-    source, table = load_with_table(settings.data, schema, policy.unit_column)
+    table, source = load_with_table(settings.data, schema, policy.unit_column)
     warnings = []
     if table.missing:
         warnings.append(f"The data lacks {list(table.missing)}, so this bank will decline runs that use them.")

@@ -164,7 +164,6 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_versions"),
         sa.UniqueConstraint("run", "number", name="uq_versions_run_number"),
     )
-    op.create_index("ix_versions_created_at", "versions", ["created_at"])
     op.create_index("ix_versions_number_id", "versions", ["number", "id"])
     op.create_index("ix_versions_published_at", "versions", ["published_at"])
     op.create_index("ix_versions_state", "versions", ["state"])
