@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from coordinator.learners.evaluation import evaluate
+from coordinator.learners.evaluation import evaluate, evaluate_calibrated
 from coordinator.learners.fedavg_recipe import ROUNDS, STRIDE, Balance, choose_pace, epochs_and_fraction, hidden_layers
 from coordinator.learners.fedavg_sampling import Rota
 from coordinator.learners.fedavg_smote import POOL_SHARE, draw_pool
@@ -18,7 +18,6 @@ from shared.models.encoder import MAX_TERMS, Encoder
 from shared.models.flat import MAX_PARAMETERS, Network, bounded
 from shared.models.linear import LinearModel
 from shared.models.mlp import MlpModel
-from shared.models.registry import AnyModel
 from shared.protocol.train import Rebalance, Train
 from shared.protocol.work import Estimate
 
@@ -48,12 +47,16 @@ def fedavg(context: Context) -> Stage[None]:
                 context.note(f"Training stopped early, after round {training.done}: AP has stopped gaining.")
                 break
 
-    final: AnyModel = training.model()
+    final = training.model()
     if watch and watch.best and watch.best.round < training.done:
         context.note(f"Rolled back to the version after round {watch.best.round} of training, which had the best AP.")
         final = watch.best.model
     training.report()
-    context.propose(final, (yield from evaluate(context, final, left * (1 - WATCH_SHARE if watch else 1))))
+    left *= 1 - WATCH_SHARE if watch else 1
+    if options.privacy:  # clipping holds back frauds more than clean rows, so the scores run low
+        yield from evaluate_calibrated(context, final, left)
+    else:
+        context.propose(final, (yield from evaluate(context, final, left)))
 
 
 class Training:

@@ -7,7 +7,8 @@ from coordinator.learners.learner import Context
 from coordinator.learners.survey import Survey
 from shared.accounting import HOLDOUT_SHARE
 from shared.evaluation import Metric
-from shared.models.registry import AnyModel
+from shared.models.linear import LinearModel
+from shared.models.mlp import MlpModel
 
 WATCH_SHARE = 0.5  # of what is left of the holdout's budget; the published model's evaluation gets the rest
 LEAST_SIGNAL = 50  # holdout frauds, in standard deviations of one look's noise, for AP to be good to about 0.03
@@ -25,7 +26,7 @@ def is_watched(context: Context, found: Survey, looks: int) -> bool:
 @dataclass(frozen=True)
 class Look:
     round: int
-    model: AnyModel
+    model: LinearModel | MlpModel
     value: float
     noise: float
 
@@ -41,7 +42,7 @@ class Watch:
         self._last: Look | None = None
         self.best: Look | None = None  # the latest version that may be a gain on all before it
 
-    def record(self, round: int, model: AnyModel, precision: Metric) -> None:
+    def record(self, round: int, model: LinearModel | MlpModel, precision: Metric) -> None:
         if precision.value is None:
             self.best = None  # with nothing to judge by, the latest version is the best guess
             return
