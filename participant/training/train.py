@@ -52,7 +52,7 @@ def train(work: Train, gate: Gate, terms: Terms, own: ReleasedCounts | None) -> 
 
 
 def _noised_gradients(work: Train, gate: Gate, own: ReleasedCounts) -> Iterator[Gradient]:
-    network, preparation, units = work.network, _preparation(work, own), work.batch_units(own)
+    network, preparation, units = work.network, preparation_for(work, own), work.batch_units(own)
 
     def mean_gradient(batch: Batch, parameters: Floats) -> Floats:
         contribute = partial(gradient, network.layers(parameters), work.class_weights)
@@ -63,7 +63,7 @@ def _noised_gradients(work: Train, gate: Gate, own: ReleasedCounts) -> Iterator[
             yield partial(mean_gradient, batch)
 
 
-def _preparation(work: Train, own: ReleasedCounts) -> Preparation:
+def preparation_for(work: Train, own: ReleasedCounts) -> Preparation:
     def encode(block: Block, draws: Draws) -> Block:
         return Block(coarse(work.encoder.design(block.values), 1), block.labels, block.digests, block.units)
 
