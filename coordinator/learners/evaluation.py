@@ -4,13 +4,9 @@ import numpy as np
 
 from coordinator.learners.evaluation_holdout import RATES, Holdout
 from coordinator.learners.learner import Aggregate, Context, Stage, measure
-from coordinator.learners.scorecard_calibration import calibration
 from shared.accounting import HOLDOUT_SHARE
 from shared.arrays import Floats
 from shared.evaluation import Evaluation, Metric, Metrics
-from shared.models.flat import bounded
-from shared.models.linear import LinearModel
-from shared.models.mlp import MlpModel
 from shared.models.registry import AnyModel
 from shared.options.evaluation import EvaluationOptions
 from shared.protocol.work import Reading
@@ -21,17 +17,6 @@ VAGUE = "the holdout has too few frauds to measure well through the privacy nois
 
 # An institution releases shares of its rows, and not how many there are. Read as so many, sampling error vanishes.
 INSTITUTION_ROWS = 1e6
-
-
-def evaluate_calibrated(context: Context, fitted: LinearModel | MlpModel, share: float) -> Stage[None]:
-    """Propose the model with its scores made probabilities. One histogram also judges it: its bins move with them."""
-    query = score_histogram(context, fitted)
-    aggregate = yield measure("evaluation", scores=context.request(query, "holdout", share))
-    shift, stretch = calibration(query, aggregate["scores"], aggregate.size * _rows_per_unit(context))
-    final, edges = _stretched(fitted, shift, stretch), tuple(shift + stretch * edge for edge in query.edges)
-    evaluation = assess(context, query.model_copy(update={"model": final, "edges": edges}), aggregate)
-    context.report(evaluation)
-    context.propose(final, evaluation)
 
 
 def evaluate(context: Context, model: AnyModel, share: float) -> Stage[Evaluation]:
@@ -53,9 +38,10 @@ def score_histogram(context: Context, model: AnyModel) -> ScoreHistogram:
 
 def assess(context: Context, query: ScoreHistogram, aggregate: Aggregate) -> Evaluation:
     options = context.options
+    rows_per_unit = INSTITUTION_ROWS if options.privacy and options.privacy_unit == "institution" else HOLDOUT_SHARE
 
     def read(reading: Reading, doubt: float) -> Holdout:
-        return Holdout.read(query, reading["scores"], reading.size * _rows_per_unit(context), doubt, context.random)
+        return Holdout.read(query, reading["scores"], reading.size * rows_per_unit, doubt, context.random)
 
     thresholds = np.append(0.5 + np.tanh(np.array(query.edges[::-1]) / 2) / 2, 0.0)
     pooled = read(aggregate, doubt=1)
@@ -79,21 +65,6 @@ def assess(context: Context, query: ScoreHistogram, aggregate: Aggregate) -> Eva
         worst_bank=worst,
         worst_recall=Metric(undefined="no bank has a recall") if worst is None else banks[worst].recall,
     )
-
-
-def _rows_per_unit(context: Context) -> float:
-    is_one_unit = context.options.privacy and context.options.privacy_unit == "institution"
-    return INSTITUTION_ROWS if is_one_unit else HOLDOUT_SHARE
-
-
-def _stretched(model: LinearModel | MlpModel, shift: float, stretch: float) -> LinearModel | MlpModel:
-    flat = np.array(model.parameters if model.kind == "mlp" else (*model.weights, model.intercept))
-    flat[-1 - (model.hidden[-1] if model.kind == "mlp" else len(model.weights)) :] *= stretch
-    flat[-1] += shift
-    *weights, bias = bounded(flat).tolist()
-    if model.kind == "mlp":
-        return model.model_copy(update={"parameters": (*weights, bias)})
-    return model.model_copy(update={"weights": tuple(weights), "intercept": bias})
 
 
 def _choose_cut(holdout: Holdout, options: EvaluationOptions) -> tuple[int, str | None]:

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from coordinator.learners.evaluation import evaluate, evaluate_calibrated
+from coordinator.learners.calibration import calibrate_and_propose
+from coordinator.learners.evaluation import evaluate
 from coordinator.learners.fedavg_recipe import ROUNDS, STRIDE, Balance, choose_pace, epochs_and_fraction, hidden_layers
 from coordinator.learners.fedavg_sampling import Rota
 from coordinator.learners.fedavg_smote import POOL_SHARE, draw_pool
@@ -15,12 +16,13 @@ from coordinator.learners.survey_terms import plain_encoder
 from shared.arrays import Floats
 from shared.errors import RunFailed
 from shared.models.encoder import MAX_TERMS, Encoder
-from shared.models.flat import MAX_PARAMETERS, Network, bounded
+from shared.models.flat import MAX_PARAMETERS, MAX_WEIGHT, Network, bounded
 from shared.models.linear import LinearModel
 from shared.models.mlp import MlpModel
 from shared.protocol.train import Rebalance, Train
 from shared.protocol.work import Estimate
 
+LARGEST = MAX_WEIGHT / 10  # whatever an update does, the model stays valid, also once it is calibrated
 WITHIN_CLIP = 0.8  # the share of institutions whose updates an adaptive clip leaves whole
 
 
@@ -54,7 +56,7 @@ def fedavg(context: Context) -> Stage[None]:
     training.report()
     left *= 1 - WATCH_SHARE if watch else 1
     if options.privacy:  # clipping holds back frauds more than clean rows, so the scores run low
-        yield from evaluate_calibrated(context, final, left)
+        yield from calibrate_and_propose(context, final, final.rescaled, left)
     else:
         context.propose(final, (yield from evaluate(context, final, left)))
 
@@ -108,7 +110,7 @@ class Training:
         # Slowing down to nothing averages out the noise of batches and of privacy, and keeps exact zeros.
         slowed = 1 - self.done / self.rounds
         changes = {
-            "parameters": bounded(_moved(work, aggregate["update"])),
+            "parameters": np.clip(_moved(work, aggregate["update"]), -LARGEST, LARGEST),
             "first_epoch": self.done * work.epochs,
             "learning_rate": max(self._first_rate * slowed, 1e-8),
             "stride": max(STRIDE * slowed, 1e-8),
@@ -123,7 +125,7 @@ class Training:
     def model(self) -> LinearModel | MlpModel:
         work = self._work
         *weights, bias = work.parameters.tolist()
-        bias = float(bounded(np.array(bias - self._shift)))
+        bias -= self._shift
         if work.hidden:
             return MlpModel(inputs=work.inputs, encoder=work.encoder, hidden=work.hidden, parameters=(*weights, bias))
         return LinearModel(inputs=work.inputs, encoder=work.encoder, weights=tuple(weights), intercept=bias)

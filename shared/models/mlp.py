@@ -30,6 +30,13 @@ class MlpModel(Model):
         """ReLU follows each but the last, whose one output is the log-odds."""
         return Network(self.encoder.width, self.hidden).layers(np.array(self.parameters))
 
+    def rescaled(self, shift: float, stretch: float) -> "MlpModel":
+        """The model whose log-odds are `shift` + `stretch` × this one's."""
+        flat = np.array(self.parameters)
+        flat[-1 - self.hidden[-1] :] *= stretch
+        flat[-1] += shift
+        return MlpModel(inputs=self.inputs, encoder=self.encoder, hidden=self.hidden, parameters=tuple(flat.tolist()))
+
     def margins(self, values: Floats) -> Floats:
         layers, margins = self.layers(), np.empty(len(values))
         for rows in _pieces(values):

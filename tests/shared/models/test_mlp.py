@@ -33,3 +33,8 @@ def test_a_rows_score_is_finite_and_to_the_last_bit_its_own():
 def test_parameters_must_fit_the_layers():
     with pytest.raises(ValidationError, match="the layers need 97 parameters"):
         MlpModel.model_validate(make_model().model_dump() | {"parameters": (0.0,)})
+
+
+def test_rescaling_moves_every_score_alike():
+    model, values = make_model(), make_records().values
+    assert model.rescaled(-1.0, 2.0).margins(values) == pytest.approx(2 * model.margins(values) - 1)
