@@ -3,11 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from pydantic import ValidationError
 
 from participant.features.loading import build_features
-from participant.tables import Source
+from participant.tables import Source, Table
 from participant.tables.cells import read_labels
+from participant.tables.drafting import judge
+from participant.tables.numbers import read_numbers
 from participant.tables.schema_file import read_schema, write_schema
 from participant.tables.writing import check_destination, write_batches
 from shared.errors import SettingsError, explain
@@ -36,12 +39,21 @@ def write_features(
     if schema_out and not label:
         raise SettingsError("A schema names its label: give --label with --schema-out.")
     table = build_features(source, recipe)
-    if label:
-        read_labels(table, label)
-    write_batches([table.frame.with_columns(table.verbatim(name) for name in table.parsed if table.has(name))], out)
+    labels = [read_labels(table, label).cast(pl.Int8)] if label else []
+    write_batches([_portable(table).with_columns(labels)], out)
     if schema_out and label:
         try:
             write_schema(Schema.from_recipe(recipe, label, label_meaning), schema_out)
         except ValidationError as error:
             raise SettingsError(f"the schema: {explain(error)}") from None
     return len(table)
+
+
+def _portable(table: Table) -> pl.DataFrame:
+    """Text as the source has it, but for numbers whose decimal mark the new file would not show."""
+    if table.spelling.decimal == ".":
+        return table.frame.with_columns(table.verbatim(name) for name in table.parsed if table.has(name))
+    marked = [cells.name for cells in table.frame if cells.dtype == pl.String and cells.str.contains("[.,]").any()]
+    return table.frame.with_columns(
+        read_numbers(table, [name for name in marked if judge(name, [table])[0] == "number"])
+    )

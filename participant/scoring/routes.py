@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter
-from pydantic import Field, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr
 
 from participant.scoring.scorer import MAX_REASONS
 from participant.scoring.versions import Versions, version_name
@@ -19,17 +19,21 @@ Row = Annotated[
 ReasonCount = Annotated[int, Field(ge=0, le=MAX_REASONS)]
 
 
-class OneRow(Message):
+class _Body(Message):
+    model_config = ConfigDict(defer_build=False)  # the first request should not have to wait for it
+
+
+class OneRow(_Body):
     row: Row = Field(description="Values by column name, with null for a blank")
     reasons: ReasonCount = 3
 
 
-class Batch(Message):
+class Batch(_Body):
     rows: list[Row] = Field(min_length=1, max_length=MAX_ROWS)
     reasons: ReasonCount = 3
 
 
-class Verdict(Message):
+class Verdict(_Body):
     score: float
     alert: bool
     reasons: list[str]
@@ -40,17 +44,17 @@ class ScoredRow(Verdict):
     threshold: float
 
 
-class ScoredBatch(Message):
+class ScoredBatch(_Body):
     version: str
     threshold: float
     rows: list[Verdict]
 
 
-class Adoption(Message):
+class Adoption(_Body):
     version: str
 
 
-class HeldVersions(Message):
+class HeldVersions(_Body):
     versions: list[str] = Field(description="Oldest first")
     adopted: str | None
 

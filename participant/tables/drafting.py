@@ -57,7 +57,7 @@ def draft(
     for key in sorted(names.keys() - {fold(name) for name in (label, *ignore)}):
         name = names[key]
         holders = [table for table in tables if table.has(name)]
-        kind, reason = _judge(name, holders)
+        kind, reason = judge(name, holders)
         if key in map(fold, public):
             drafted.append({"name": name, "kind": "category", "categories": _values(name, holders)})
         elif kind:
@@ -79,7 +79,8 @@ def _values(name: str, tables: list[Table]) -> list[str]:
     return list({fold(text): text for text in spellings if fold(text) not in BLANKS}.values())
 
 
-def _judge(name: str, tables: list[Table]) -> tuple[Kind | None, str]:
+def judge(name: str, tables: list[Table]) -> tuple[Kind | None, str]:
+    """A column's kind, or none and the reason."""
     columns = [table.column(name) for table in tables]
     if _INDEX.fullmatch(fold(name)):
         return None, "a row index"

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from participant.features import build_features, load
+from participant.features.files import write_features
 from participant.tables import Log, Source
 from shared.errors import DataError
 from shared.recipe import Recipe
@@ -152,6 +153,13 @@ def test_a_bank_loads_its_log_and_labels_through_the_recipe(tmp_path):
     assert loaded.labels.tolist() == [False, True]
     assert loaded.frame.select("count_1d", "count_3d", "night_share_3d").rows() == [(0, 0, None), (1, 2, 0.5)]
     np.testing.assert_allclose(loaded.frame["inflow_outflow_ratio_3d"], [1, 301 / 1201.5])
+
+
+def test_written_features_keep_the_meaning_of_the_sources_own_columns(tmp_path):
+    bank = source(tmp_path, "id;sar;income\n007;yes;1.200\nidle;no;0,5\n", as_of=date(2024, 1, 15))
+    write_features(bank, PER_ACCOUNT, tmp_path / "features.parquet", None, "sar", None)
+    written = pl.read_parquet(tmp_path / "features.parquet")
+    assert written.select("id", "sar", "income", "count_3d").rows() == [("007", 1, 1200, 2), ("idle", 0, 0.5, 0)]
 
 
 def test_rows_before_since_are_history_only(tmp_path):

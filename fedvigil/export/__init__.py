@@ -1,0 +1,1 @@
+"""Models, with their preprocessing, for other runtimes."""

@@ -1,0 +1,96 @@
+import csv
+from datetime import date
+
+import polars as pl
+import pytest
+
+from participant.scoring.files import score_file
+from participant.scoring.scorer import Scorer
+from participant.tables import Log, Source, delimited
+from shared.errors import DataError, SettingsError
+from shared.models.encoder import Encoder
+from shared.models.encoder_terms import Blank, Level, Slope
+from shared.models.file import ModelFile
+from shared.models.linear import LinearModel
+from shared.recipe import Recipe
+from shared.schema import Column
+from tests.scoring_cases import model_text
+
+MODEL = LinearModel(
+    inputs=(Column(name="amount"), Column(name="=city", kind="category", categories=("Oslo", "Rome"))),
+    encoder=Encoder(terms=[Slope(input=0, centre=10, spread=10), Blank(input=0), Level(input=1, code=1)]),
+    weights=(1, 0.5, 2),
+    intercept=-3,
+)
+SCORER = Scorer(ModelFile.parse(model_text(MODEL)))
+
+
+def scored(folder, text, scorer=SCORER, log=None, **options):
+    (folder / "rows.csv").write_text(text)
+    score_file(scorer, Source(path=folder / "rows.csv", log=log), folder / "scores.csv", **options)
+    with (folder / "scores.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_reasons_name_what_raised_the_score_most_first(tmp_path):
+    rows = scored(tmp_path, "amount,=city\n5,Oslo\n9500.129,Rome\n,Rome\n")
+    assert [[row[f"reason_{rank}"] for rank in (1, 2, 3)] for row in rows] == [
+        ["", "", ""],
+        ["amount: 9500.13", "'=city: Rome", ""],
+        ["'=city: Rome", "amount: blank", ""],
+    ]
+    assert [row["alert"] for row in rows] == ["0", "1", "1"]
+
+
+def test_kept_columns_keep_their_text_and_cannot_run_as_formulas(tmp_path):
+    text = "amount,=city,note,score\n1.50,Oslo,=1+1,007\n-2.50,Oslo, @cmd,8\n"
+    rows = scored(tmp_path, text, keep=["AMOUNT", "note", "score", "=city"], reasons=0)
+    assert list(rows[0]) == ["amount", "note", "input_score", "'=city", "score", "alert"]
+    assert [list(row.values())[:3] for row in rows] == [["1.50", "'=1+1", "007"], ["-2.50", "' @cmd", "8"]]
+
+
+def test_many_batches_come_out_in_order_in_either_format(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200)
+    text = "amount,=city\n" + "".join(f"{number},Oslo\n" for number in range(200))
+    rows = scored(tmp_path, text, keep=["amount"])
+    assert [row["amount"] for row in rows] == list(map(str, range(200)))
+    score_file(SCORER, Source(path=tmp_path / "rows.csv"), tmp_path / "scores.parquet")
+    assert pl.read_parquet(tmp_path / "scores.parquet")["score"].to_list() == [float(row["score"]) for row in rows]
+    queue = scored(tmp_path, text, keep=["amount"], alerts_only=True)
+    assert queue == [row for row in reversed(rows) if row["alert"] == "1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("amount,=city\n" + "1,Oslo\n" * 200 + "x,Oslo\n", "line 202"),
+        ("amount\n1\n", "lacks '=city'"),
+        ("amount,=city\n", "no rows"),
+    ],
+)
+def test_a_fault_leaves_the_earlier_scores_untouched(tmp_path, monkeypatch, text, fault):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200)
+    (tmp_path / "scores.csv").write_text("earlier")
+    with pytest.raises(DataError, match=fault):
+        scored(tmp_path, text)
+    assert (tmp_path / "scores.csv").read_text() == "earlier"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_the_input_is_never_overwritten(tmp_path):
+    with pytest.raises(SettingsError, match="would change the input"):
+        score_file(SCORER, Source(path=tmp_path / "rows.csv"), tmp_path / "rows.csv")
+
+
+def test_a_log_is_scored_by_account_with_the_recipes_words(tmp_path):
+    encoder = Encoder(terms=[Slope(input=0, centre=0, spread=1)])
+    model = LinearModel(inputs=(Column(name="near_threshold_share_7d"),), encoder=encoder, weights=(5,), intercept=-3)
+    scorer = Scorer(ModelFile.parse(model_text(model, recipe=Recipe())))
+    text = "time,account,counterparty,amount\n2024-01-01,DE1,,9500\n2024-01-02,DE1,,20\n2024-01-02,DE2,,20\n"
+    rows = scored(tmp_path, text, scorer, Log(amounts="signed", as_of=date(2024, 1, 3)))
+    assert [(row["account"], row["reason_1"]) for row in rows] == [
+        ("DE1", "share of amounts just under the reporting threshold in the last 7 days: 50%"),
+        ("DE2", ""),
+    ]
+    with pytest.raises(DataError, match="made from a transaction log"):
+        scored(tmp_path, text, scorer)
