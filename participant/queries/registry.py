@@ -10,12 +10,14 @@ from participant.queries.histogram import histogram, term_means
 from participant.queries.moments import fraud_moments
 from participant.queries.newton import curvature, gradient
 from participant.queries.scores import scores
+from participant.queries.trees import leaf_sums, split_histograms, tree_slopes
 from shared.queries.counts import Counts, ReleasedCounts
 from shared.queries.histogram import Histogram, TermMeans
 from shared.queries.moments import FraudMoments
 from shared.queries.newton import Curvature, Gradient
 from shared.queries.query import Query
 from shared.queries.scores import ScoreHistogram
+from shared.queries.trees import LeafSums, SplitHistograms, TreeSlopes
 
 # The last argument is the bank's own released counts, once it has released them.
 QUERIES: dict[type[Query], Callable[[Any, Block, ReleasedCounts | None], Contributions]] = {
@@ -25,5 +27,8 @@ QUERIES: dict[type[Query], Callable[[Any, Block, ReleasedCounts | None], Contrib
     Gradient: gradient,
     Curvature: curvature,
     ScoreHistogram: scores,
+    TreeSlopes: tree_slopes,
+    LeafSums: leaf_sums,
+    SplitHistograms: split_histograms,
     FraudMoments: fraud_moments,
 }

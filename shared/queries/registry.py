@@ -9,8 +9,18 @@ from shared.queries.histogram import Histogram, TermMeans
 from shared.queries.moments import FraudMoments
 from shared.queries.newton import Curvature, Gradient
 from shared.queries.scores import ScoreHistogram
+from shared.queries.trees import LeafSums, SplitHistograms, TreeSlopes
 
 AnyQuery = Annotated[
-    Counts | Histogram | TermMeans | Gradient | Curvature | ScoreHistogram | FraudMoments,
+    Counts
+    | Histogram
+    | TermMeans
+    | Gradient
+    | Curvature
+    | ScoreHistogram
+    | TreeSlopes
+    | LeafSums
+    | SplitHistograms
+    | FraudMoments,
     Field(discriminator="kind"),
 ]
