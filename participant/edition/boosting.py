@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from shared.arrays import Flags, Floats, sigmoid
+from shared.errors import SettingsError
 from shared.models.tree import BEYOND, Split, Tree
 from shared.models.trees import TreeModel
 from shared.schema import MAX_CATEGORIES, Column
@@ -46,7 +47,13 @@ def boost(
     inputs: Sequence[Column], values: Floats, labels: Flags, start: Floats, risk: Floats, trees: int = TREES
 ) -> TreeModel:
     """Trees to add to the log-odds `start`. The higher a clean row's log-odds in `risk`, the likelier it is used."""
-    import lightgbm
+    try:
+        import lightgbm
+    except OSError as error:
+        raise SettingsError(
+            f"a bank edition needs LightGBM, which cannot load ({error}); install the OpenMP runtime (libgomp1 on "
+            "Debian and Ubuntu, `brew install libomp` on a Mac), or do without editions (--no-editions)"
+        ) from error
 
     base = _matching_shift(start, labels)
     rows, correction = _sample(labels, sigmoid(risk + _matching_shift(risk, labels)))
