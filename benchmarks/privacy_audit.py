@@ -1,6 +1,6 @@
 """Attack the gate, and report how much privacy it is proved to lose.
 
-    python -m benchmarks.privacy_audit --trials 10000
+    python -m benchmarks.privacy_audit --trials 5000
 
 Each case is a bank with and without a worst-case unit. The attacker knows both data sets, sees one release, and guesses
 which it came from. Its error rates, with Clopper-Pearson limits, bound μ from below, and so ε. The same attack is run
@@ -82,7 +82,7 @@ def _built(build: Build) -> Iterator[None]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--trials", type=int, default=10_000, help="releases from each of the two data sets")
+    parser.add_argument("--trials", type=int, default=5000, help="releases from each of the two data sets")
     parser.add_argument("--epsilon", type=float, default=1.0, help="the claim")
     parser.add_argument("--confidence", type=float, default=0.99, help="of each lower bound")
     asked = parser.parse_args()

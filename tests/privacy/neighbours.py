@@ -37,24 +37,37 @@ def make_records(unit, rows=600, seed=0):
     return Records(values, labels, customers, [f"customer {number}" for number in present])
 
 
-def with_unit(records, part, fraud=True):
-    """One more unit, as odd as can be, which SECRET draws into that part."""
+def with_unit(records, part):
+    """One more unit, a fraud as odd as can be, which SECRET draws into that part."""
 
     def rows(records):
         return sum(block.rows for block in Snapshot(records, SECRET).blocks(part))
 
-    return next(grown for number in count(fraud) if rows(grown := _grown(records, number, fraud)) > rows(records))
+    return next(grown for number in count() if rows(grown := _grown(records, number)) > rows(records))
 
 
-def _grown(records, number, fraud):
+def _grown(records, number):
     """The new unit comes first, so that every other unit's place changes."""
     rows = 1 if records.customers is None else 60
     values = np.tile([[np.inf, -1e300, np.nan][number % 3], 50.0 + number, np.nan, 3], (rows, 1))
-    grown = Records(np.vstack([values, records.values]), np.append(np.full(rows, fraud), records.labels))
+    grown = Records(np.vstack([values, records.values]), np.append(np.ones(rows, bool), records.labels))
     if records.customers is None:
         return grown
     customers = np.append(np.zeros(rows, np.intp), records.customers + 1)
     return replace(grown, customers=customers, customer_names=[f"added {number}", *records.customer_names])
+
+
+def halves(records):
+    """Two data sets with no unit in common."""
+    odd = (np.arange(len(records.labels)) if records.customers is None else records.customers) % 2 == 1
+    return [only(records, np.flatnonzero(side)) for side in (odd, ~odd)]
+
+
+def only(records, rows):
+    if records.customers is None:
+        return Records(records.values[rows], records.labels[rows])
+    present, customers = np.unique(records.customers[rows], return_inverse=True)
+    return Records(records.values[rows], records.labels[rows], customers, [records.customer_names[n] for n in present])
 
 
 def odd_banks(unit):

@@ -19,6 +19,7 @@ from participant.privacy.ledger import Ledger
 from tests.privacy.neighbours import SCHEMA, make_records
 
 WATCHED = "bank-0"
+NO_HOLDS = {"hold_sign_flips": False}
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Recording:
         for name in consortium.names:
             consortium.restart(name, SCHEMA, watched_bank(self.passages) if name == WATCHED else Bank)
         with consortium.database.write() as transaction:
-            request = RunRequest(agreed_schema=SCHEMA, options={"privacy_unit": unit} | options)
+            request = RunRequest(agreed_schema=SCHEMA, options={"privacy_unit": unit, "review": NO_HOLDS} | options)
             consortium.run = submit_run(transaction, "operator", request)
         self.bank, self.records = consortium.bank(WATCHED), consortium.records[WATCHED]
         view = consortium.finish()
@@ -96,7 +97,7 @@ class Recording:
         return self
 
     def replay(self, records, folder):
-        """How far each vector moved before its noise, as (distance, bound, μ²)."""
+        """Each vector before its noise. It fails at the first message that differs from the recorded one."""
         passages, link = [], Playback(self.calls)
         with closing(Ledger(folder / "ledger.db")) as ledger:
             ledger.rows("PRAGMA synchronous = OFF")
@@ -107,6 +108,4 @@ class Recording:
                 client.step()
         assert [each.settings for each in passages] == [each.settings for each in self.passages]
         assert all(np.isfinite(each.exact).all() for each in passages)
-        distances = [np.linalg.norm(new.exact - old.exact) for new, old in zip(passages, self.passages, strict=True)]
-        bounds, _, prices = np.array([each.settings for each in passages]).T
-        return np.array(distances), bounds, prices
+        return [each.exact for each in passages]

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from participant.privacy.deck import Preparation
-from participant.privacy.snapshot import Records, Snapshot
-from tests.privacy.neighbours import SECRET, make_records
+from participant.privacy.snapshot import Snapshot
+from tests.privacy.neighbours import SECRET, make_records, only
 
 AS_THEY_ARE = Preparation(key=None, make=lambda block, draws: block, piece_rows=50)
 
@@ -30,11 +30,7 @@ def fates(records, secret=SECRET, epoch=0):
 def test_a_units_part_and_batch_are_the_same_in_any_company_and_order(unit):
     records = numbered(unit)
     rows = np.random.default_rng(0).permutation(len(records.labels))[:300]
-    fewer = Records(records.values[rows], records.labels[rows])
-    if unit == "customer":
-        present, customers = np.unique(records.customers[rows], return_inverse=True)
-        fewer = Records(fewer.values, fewer.labels, customers, [records.customer_names[at] for at in present])
-    assert fates(fewer).items() <= fates(records).items()
+    assert fates(only(records, rows)).items() <= fates(records).items()
 
 
 def test_a_customers_rows_stay_together():

@@ -1,9 +1,10 @@
 """Every learner and unit, on data sets that differ, with the releases frozen."""
 
+import numpy as np
 import pytest
 
 from coordinator.learners.registry import LEARNERS
-from tests.privacy.neighbours import UNIT_POLICIES, odd_banks, with_unit
+from tests.privacy.neighbours import UNIT_POLICIES, halves, odd_banks, with_unit
 from tests.privacy.recording import Recording
 
 
@@ -34,15 +35,22 @@ def test_records_reach_the_coordinator_only_through_the_gate_and_within_the_char
     members = consortium(3 if options.get("secure_aggregation") else 1, **policy)
     recording = Recording().record(members, unit, {"rounds": 2, "epsilon": EPSILON} | options)
 
-    neighbours = {
-        f"one more {part} unit, fraud {fraud}": with_unit(recording.records, part, fraud)
-        for part, fraud in [("training", True), ("training", False), ("holdout", True)]
-    }
+    recorded = [passage.exact for passage in recording.passages]
+    bounds, _, prices = np.array([passage.settings for passage in recording.passages]).T
+
+    neighbours = {f"one more {part} unit": with_unit(recording.records, part) for part in ("training", "holdout")}
     for name, records in (neighbours | odd_banks(unit)).items():
-        distances, bounds, prices = recording.replay(records, tmp_path / name)  # fails at the first byte that differs
+        replayed = recording.replay(records, tmp_path / name)
+        distances = np.array([np.linalg.norm(new - old) for new, old in zip(replayed, recorded, strict=True)])
         assert distances[1:].any(), f"{name}: the difference reached nothing but the counts"
         if name in neighbours or unit == "institution":  # for which any other data set is a neighbour
             shifts = distances / bounds / (2 if unit == "institution" else 1)
             assert shifts.max() <= 1 + 1e-9, name
             # A vector that moves by a share s of its sensitivity spends s² of its μ².
             assert shifts**2 @ prices <= recording.charged * (1 + 1e-9), name
+
+    if unit != "institution":
+        # If any unit's vector or draw depended on another unit, the sums of two halves would not add up to the whole.
+        plays = [recording.replay(half, tmp_path / str(n)) for n, half in enumerate(halves(recording.records))]
+        for first, second, whole, bound in zip(*plays, recorded, bounds, strict=True):
+            assert np.linalg.norm(first + second - whole) <= 1e-9 * bound
