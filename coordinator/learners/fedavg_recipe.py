@@ -12,15 +12,18 @@ from shared.options.training import Rebalancing, TrainingOptions
 from shared.protocol.train import MAX_BATCHES
 
 ROUNDS = 20
-BATCH_ROWS = 256
+BATCH_ROWS = 64, 256
 STRIDE = 1.0  # in log-odds for a row one spread from typical; it only bites when the learning rate is too high
-EXACT_STEP = 0.02  # the learning rate on exact gradients, times the rare class's weight
-HIGHEST_RATE = 1.0  # for a batch of BATCH_ROWS
+
+# On exact gradients: the learning rate times the rare class's weight, and what that should add up to over a run.
+EXACT_STEPS = 0.02, 0.2
+EXACT_TRAVEL = 150
+EXACT_RATES = 0.01, 1.0
 
 # Under privacy: the clip, as a share of a typical row's norm; the first step's length, if all frauds pulled one way;
 # and the noise that a run at the first round's learning rate would leave in each parameter.
 LINEAR = 0.3, 1.0, 0.4
-DEEP = 0.4, 0.7, 0.25
+DEEP = 0.6, 0.5, 0.15
 
 
 @dataclass(frozen=True)
@@ -78,35 +81,41 @@ def choose_pace(context: Context, found: Survey, network: Network, balance: Bala
     options, given = context.options, context.options.training
     rounds, banks = options.rounds or ROUNDS, len(found.sizes)
     units, rarer = found.size * PART_SHARES["training"], min(found.fraud_rate, 1 - found.fraud_rate)
-    # The loss curves in proportion to the weight of the rare class, so the rarer it is, the longer a step may be.
-    rare_weight = min(rarer * balance.fraud_pull, 0.5)
-    exact_rate = min(max(EXACT_STEP / rare_weight, 0.01), HIGHEST_RATE)
+    epochs = rounds * epochs_and_fraction(options, banks)[0]
     # Training gets no share of a secure sum's savings.
     unit_noise = found.unit_noise * math.sqrt(context.sharers / share)
 
     clip_share, step, scatter = DEEP if network.hidden else LINEAR
 
-    def batches_of(rows: int) -> int:
+    def batches_of(rows: float) -> int:
         return min(max(round(units / banks / rows), 1), MAX_BATCHES)
 
+    rows = _within(units / banks / 32, BATCH_ROWS)
+    exact_batches = batches_of(given.batch_size or rows)
+    # The loss curves in proportion to the weight of the rare class, so the rarer it is, the longer a step may be.
+    exact_step = _within(EXACT_TRAVEL / (epochs * exact_batches), EXACT_STEPS)
+    exact_rate = _within(exact_step / min(rarer * balance.fraud_pull, 0.5), EXACT_RATES)
     if not options.privacy:
-        return Pace(batches_of(given.batch_size or BATCH_ROWS), given.learning_rate or exact_rate, clip=1.0)
+        return Pace(exact_batches, given.learning_rate or exact_rate, clip=1.0)
     if options.privacy_unit == "institution":
-        clip = min(max(scatter * found.size / (unit_noise * rounds), 1e-4), 2.0)
-        return Pace(1, given.learning_rate or exact_rate, given.clip or clip, given.batch_size or BATCH_ROWS)
+        clip = _within(scatter * found.size / (unit_noise * rounds), (1e-4, 2.0))
+        return Pace(1, given.learning_rate or exact_rate, given.clip or clip, given.batch_size or BATCH_ROWS[1])
 
     width = math.sqrt(network.terms)
     # Clipping biases the model and noise scatters it, so the clip loosens as the frauds stand out from the noise.
     signal = units * rarer / (unit_noise * width)
-    clip = given.clip or clip_share * width * min(max((signal / 6) ** 0.25, 0.7), 12)
+    clip = given.clip or clip_share * width * _within((signal / 6) ** 0.25, (0.7, 12))
     clip *= balance.fraud_pull
     steady_rate = step / (rarer * clip)
-    epochs = rounds * epochs_and_fraction(options, banks)[0]
     # With whole-set batches, this rate lets the run's noise add up to a set amount in each parameter.
     quiet_rate = scatter * units / (unit_noise * clip * epochs)
     # Sampling earns no privacy here, so B batches make B^1.5 times the noise. They come only when there is room.
     spare = int(max(quiet_rate / (given.learning_rate or steady_rate), 1.0) ** (2 / 3))
-    batches = batches_of(given.batch_size) if given.batch_size else min(spare, batches_of(BATCH_ROWS))
-    sampled_rate = exact_rate * max(units / banks / batches / BATCH_ROWS, 1.0)
+    batches = exact_batches if given.batch_size else min(spare, exact_batches)
+    sampled_rate = exact_rate * exact_batches / batches
     rate = min(steady_rate, quiet_rate / batches**1.5, sampled_rate)
-    return Pace(batches, given.learning_rate or min(max(rate, 1e-8), 1e4), min(clip, 1e11))
+    return Pace(batches, given.learning_rate or _within(rate, (1e-8, 1e4)), min(clip, 1e11))
+
+
+def _within(value: float, limits: tuple[float, float]) -> float:
+    return min(max(value, limits[0]), limits[1])

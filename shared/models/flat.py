@@ -72,7 +72,7 @@ class Network:
             for weights, biases in layers[:-1]:
                 weights[:], biases[:] = random.normal(0.0, len(weights) ** -0.5, weights.shape), 0.5
             layers[0][0][:] *= 0.1
-            layers[-1][0][:, 0] = (-1.0) ** np.arange(self.hidden[-1]) / self.hidden[-1] ** 0.5
+            layers[-1][0][:, 0] = 2 * (-1.0) ** np.arange(self.hidden[-1]) / self.hidden[-1] ** 0.5
         flat[-1] = log_odds - forward(layers, np.zeros((1, self.terms)))[1][0]
         return flat
 

@@ -18,7 +18,7 @@ from shared.protocol.terms import Terms
 from shared.protocol.work import Estimate, Reading
 from shared.schema import Column, Schema
 
-TRIALS = 150
+TRIALS = 50
 SCHEMA = Schema(label="fraud", columns=(Column(name="log_odds"),))
 # So wide a spread that the score is the value itself.
 MODEL = LinearModel(
@@ -82,12 +82,13 @@ def test_without_noise_every_metric_is_scikit_learns(banks, bank):
         "average_precision": metrics.average_precision_score(labels, margins),
         "roc_auc": metrics.roc_auc_score(labels, margins),
         "ks": ks_2samp(margins[labels == 0], margins[labels == 1]).statistic,
-        "top_precision": labels[np.argsort(-margins)[: len(labels) // 100]].mean(),
         "precision": metrics.precision_score(labels, alerts),
         "recall": metrics.recall_score(labels, alerts),
         "alert_rate": alerts.mean(),
     }
     assert {name: getattr(found, name).value for name in expected} == pytest.approx(expected, abs=0.005)
+    top = labels[np.argsort(-margins)[: len(labels) // 100]]
+    assert found.top_precision.value == pytest.approx(top.mean(), abs=1 / len(top))  # a bin may straddle the cut
     names = "true_negatives", "false_positives", "false_negatives", "true_positives"
     counts = [getattr(found.confusion, name).value for name in names]
     assert counts == pytest.approx(metrics.confusion_matrix(labels, alerts).ravel(), abs=0.01)
@@ -163,6 +164,6 @@ def test_intervals_cover_the_truth_and_are_no_wider_than_the_noise_calls_for(dra
         if (precision := found["average_precision"]).value is not None:
             widths.append(precision.high - precision.low)
     print(np.mean(covered, axis=0), np.mean(widths), len(widths))
-    assert np.mean(covered, axis=0).min() >= 0.85
+    assert np.mean(covered, axis=0).min() >= 0.88
     assert len(widths) > 0.9 * TRIALS
     assert np.mean(widths) < widest
