@@ -44,7 +44,7 @@ def assess(context: Context, query: ScoreHistogram, aggregate: Aggregate) -> Eva
         return Holdout.read(query, reading["scores"], reading.size * rows_per_unit, doubt, context.random)
 
     thresholds = np.append(0.5 + np.tanh(np.array(query.edges[::-1]) / 2) / 2, 0.0)
-    pooled = read(aggregate, doubt=1)
+    pooled = read(aggregate, doubt=2)
     cut, no_threshold = _choose_cut(pooled, options.evaluation)
     no_threshold = pooled.undefined or no_threshold
     # Among many banks, noise alone would lift some bank with no fraud past a lower bar.
