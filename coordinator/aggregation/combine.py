@@ -1,7 +1,7 @@
 """Combine one round's readings, sum by sum, and record what that showed about each bank."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from coordinator.aggregation.registry import RULES
 from coordinator.aggregation.suspicion import Suspicion
 from shared.arrays import Floats
 from shared.protocol.work import Estimate, Reading
-
-MAX_ANOMALY = 100.0  # also that of an echo
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,12 @@ def combine(
     sums, histories = {}, {}
     shares, anomalies = np.zeros(len(banks)), np.zeros(len(banks))
     for name, panel in panels(readings, tolerance, suspicion).items():
-        blend, pulls = chosen.blend(panel), pulls_on(panel)
+        blend = chosen.blend(panel)
+        # A round that withstands nobody still says who stands out.
+        pulls = pulls_on(panel if panel.tolerance or len(banks) < 3 else replace(panel, tolerance=1))
         sums[name], histories[name] = Estimate(blend.mean, blend.noise), pulls.history
         shares += blend.shares
-        anomalies = np.maximum(anomalies, np.where(pulls.echoes, MAX_ANOMALY, np.minimum(pulls.excess, MAX_ANOMALY)))
+        anomalies = np.maximum(anomalies, pulls.anomaly)
 
     findings = {}
     for row, bank in enumerate(banks):

@@ -35,7 +35,9 @@ class Panel:
 
     @cached_property
     def median(self) -> Floats:
-        return median(self.values)
+        # A full sort is vectorised, and several times quicker than `np.median`.
+        ordered = np.sort(self.values, axis=0)
+        return np.asarray((ordered[len(ordered) // 2] + ordered[(len(ordered) - 1) // 2]) / 2)
 
     @cached_property
     def squared_distances(self) -> Floats:
@@ -55,9 +57,3 @@ class Blend:
     mean: Floats
     noise: float  # of each coordinate, taking the shares as given
     shares: Floats  # each bank's part in `mean`; they add up to 1
-
-
-def median(rows: Floats) -> Floats:
-    """Of each column. A full sort is vectorised, and several times quicker than `np.median`."""
-    ordered = np.sort(rows, axis=0)
-    return np.asarray((ordered[len(rows) // 2] + ordered[(len(rows) - 1) // 2]) / 2)

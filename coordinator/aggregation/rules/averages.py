@@ -10,5 +10,5 @@ def mean(panel: Panel) -> Blend:
 
 
 def bounded_pull(panel: Panel) -> Blend:
-    """The mean, in which a bank loses weight if it pulls harder than an honest one may."""
-    return panel.average(panel.weights * pulls_on(panel).trust)
+    """The mean, in which a bank loses weight if it pulls harder than its allowance."""
+    return panel.average(panel.weights * pulls_on(panel).trust) if panel.tolerance else mean(panel)

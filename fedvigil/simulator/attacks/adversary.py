@@ -9,6 +9,7 @@ from coordinator.aggregation.registry import RULES
 from coordinator.aggregation.suspicion import Suspicion
 from fedvigil.simulator.attacks.forgeries import Sight
 from fedvigil.simulator.attacks.registry import ATTACKS
+from shared.accounting import PART_SHARES
 from shared.arrays import Floats
 from shared.protocol.measure import Measure
 from shared.protocol.task import Offer, PaidWork, Task
@@ -40,13 +41,12 @@ class Adversary:
                 self._counts[bank] = counts
 
         attackers = np.array([bank in forged for bank in sorted(sums)])
-        units = {bank: self._units(work, bank) for bank in forged}
         for name, panel in panels(self._read(work, sums), options.tolerance, self._suspicion).items():
             kind = work.requests[name].query.kind if isinstance(work, Measure) else work.kind
             if kind != "counts" or self._attack.forges_counts:
                 rows = self._attack.forge(Sight(panel, attackers, kind, RULES[options.aggregator].blend, self._random))
                 for bank, row in zip(forged, rows, strict=True):
-                    forged[bank][name] = row * units[bank][name]
+                    forged[bank] |= self._as_sums(work, name, row, self._counts[bank])
 
         if self._attack.needs_peers:
             sent = self._read(work, {**sums, **forged})
@@ -57,7 +57,12 @@ class Adversary:
     def _read(self, work: PaidWork, sums: Mapping[str, Sums]) -> dict[str, Reading]:
         return {bank: work.read(released, self._counts[bank], self._terms) for bank, released in sums.items()}
 
-    def _units(self, work: PaidWork, bank: str) -> dict[str, Floats]:
-        """What the coordinator will divide each of the bank's sums by."""
-        ones = {name: np.ones(length) for name, length in work.lengths().items()}
-        return {name: 1 / read.mean for name, read in self._read(work, {bank: ones})[bank].sums.items()}
+    def _as_sums(self, work: PaidWork, name: str, row: Floats, counts: ReleasedCounts) -> Sums:
+        """What a bank must release for the coordinator to read `row`."""
+        if isinstance(work, Measure):
+            share = 1.0 if counts.is_one_unit else PART_SHARES[work.requests[name].part]
+            return {name: row * counts.size * share}
+        if name == "update" and work.sparse:
+            kept, places, _ = work.sparse.split(row * counts.size)
+            return {"update": kept, "places": places}
+        return {name: row * counts.size}
