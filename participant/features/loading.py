@@ -25,17 +25,10 @@ def load_with_table(
     source: Source | Table, schema: Schema, unit: str | None = None, *, labelled: bool = True
 ) -> tuple[Conformed, Table]:
     """Also the table that the records came from, row for row, with the columns that the schema leaves out."""
-    recipe = schema.recipe
-    by_transaction = recipe is not None and recipe.per == "transaction"
-    if by_transaction and labelled and unit is None:
-        raise DataError(
-            "Each row's features draw on the account's other transactions, so a guarantee for single rows would be "
-            "false. Set the privacy `unit` (--unit) to the account or customer column."
-        )
     log = None if isinstance(source, Table) else as_source(source).log
     table = source if isinstance(source, Table) else _read(as_source(source), schema, unit)
     conformed = conform(table, schema, unit=unit, labelled=labelled)
-    if by_transaction and log and unit:
+    if log and unit and schema.recipe and schema.recipe.per == "transaction":
         pairs = pl.DataFrame({"account": read_identifiers(table, log.account, "account"), "unit": conformed.units})
         split = pairs.select(pl.col("unit") != pl.col("unit").first().over("account")).to_series()
         rule = (

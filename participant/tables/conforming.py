@@ -11,6 +11,7 @@ from participant.tables.numbers import read_numbers
 from participant.tables.table import Table, listed
 from shared.arrays import Flags, Floats, Integers
 from shared.errors import DataError
+from shared.recipe import TRANSACTION_FEATURES
 from shared.schema import Column, Schema, fold
 
 
@@ -44,6 +45,11 @@ def conform(table: Table, schema: Schema, *, unit: str | None = None, labelled: 
             f"Its columns are {listed(table.frame.columns)}. Check that it is the right table."
         )
     require_rows(table)
+    if labelled and unit is None and _rows_draw_on_each_other(table, schema):
+        raise DataError(
+            f"In {table.name}, each row's features draw on the account's other transactions, so a guarantee for single "
+            "rows would be false. Set the privacy `unit` (--unit) to the account or customer column."
+        )
     return Conformed(
         schema=schema.model_copy(update={"columns": present}),
         missing=tuple(name for name in schema.names if not table.has(name)),
@@ -51,6 +57,11 @@ def conform(table: Table, schema: Schema, *, unit: str | None = None, labelled: 
         labels=read_labels(table, schema.label).to_numpy() if labelled else np.zeros(len(table), dtype=np.bool_),
         units=None if unit is None else read_identifiers(table, unit, "unit"),
     )
+
+
+def _rows_draw_on_each_other(table: Table, schema: Schema) -> bool:
+    # By the columns too, as a table of such features may be used without the schema that came with it.
+    return all(map(table.has, TRANSACTION_FEATURES)) or bool(schema.recipe and schema.recipe.per == "transaction")
 
 
 def require_rows(table: Table) -> None:

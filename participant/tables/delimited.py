@@ -4,27 +4,30 @@ Polars reads each block that is plainly well formed. It pads short rows and cann
 block goes through the standard library's reader, which is slower and gives the same cells.
 """
 
+import codecs
 import csv
 import gzip
 import io
 import re
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from participant.tables.header import ROWS_SEARCHED, column_names, find_header, forbid_non_data
+from participant.tables.header import ROWS_SEARCHED, column_names, find_header, forbid_non_data, is_empty_row
 from participant.tables.source import Source
 from participant.tables.table import Spelling, Table
 from shared.arrays import Integers
 from shared.errors import DataError
 from shared.schema import fold
 
-BLOCK_CHARACTERS = 1 << 21
+BLOCK_SIZE = 1 << 21
 _FRACTION = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?", re.ASCII)
 
 
@@ -40,35 +43,43 @@ class _Layout:
 
 def read_delimited(path: Path, source: Source, numbers: Collection[str] | None) -> Iterator[Table]:
     """`numbers` are the folded names worth reading straight into floats; None judges by the first row."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding=source.encoding) as file:
-            head = [file.readline().removeprefix("\ufeff"), *islice(file, (source.header_line or 0) + ROWS_SEARCHED)]
-            layout = _find_layout(path, head, source)
+        with closing(_blocks(path, source)) as blocks:
+            opening = next(blocks, b"").removeprefix(codecs.BOM_UTF8)
+            head = io.StringIO(opening.decode()).readlines()
+            layout = _find_layout(path, head[: (source.header_line or 0) + ROWS_SEARCHED], source)
             # Only a comma between cells rules out a comma inside numbers.
             spelling = Spelling(source.decimal or ("." if layout.separator == "," else None), source.day_first)
             floats = _float_columns(layout, numbers) if spelling.decimal == "." else frozenset()
             line = layout.header_end
-            block = "".join(head[line:])
-            while True:
-                block += file.read(BLOCK_CHARACTERS) + file.readline()
+            for block in chain(["".join(head[line:]).encode() + next(blocks, b"")], blocks):
                 frame = _read_quickly(block, layout, floats)
                 if frame is None:
-                    frame, lines, line = _read_carefully(block, file, layout, line)
+                    frame, lines, line = _read_carefully(block, blocks, layout, line)
                 else:
                     lines, line = np.arange(line + 1, line + 1 + frame.height), line + frame.height
                 table = Table(str(path), frame, lines, (f"{path}, line",), spelling=spelling, parsed=floats)
                 forbid_non_data(table)
                 yield table
-                if not (block := file.readline()):
-                    return
-    except UnicodeError as error:
+    except UnicodeError:
         raise DataError(
-            f"{path} is not {source.encoding} text ({error}). Save it as UTF-8, or name its `encoding` "
+            f"{path} is not {source.encoding} text. Save it as UTF-8, or name its `encoding` "
             "(--encoding), such as gb18030, cp1252 or utf-16."
         ) from None
     except (EOFError, zlib.error) as error:
         raise DataError(f"{path} is cut short or damaged ({error}). Export it again.") from None
+
+
+def _blocks(path: Path, source: Source) -> Generator[bytes, None, None]:
+    """Whole lines in UTF-8, each ended by a line feed. The first block is the few lines that hold the header."""
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as raw:
+        # UTF-8 goes to Polars as it is, which halves the time.
+        file: Any = raw if codecs.lookup(source.encoding).name == "utf-8" else io.TextIOWrapper(raw, source.encoding)
+        pieces = list(islice(file, (source.header_line or 0) + ROWS_SEARCHED))
+        while pieces and pieces[0]:
+            block = b"".join(pieces) if file is raw else "".join(pieces).encode()
+            yield block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+            pieces = [file.read(BLOCK_SIZE), file.readline()]
 
 
 def _find_layout(path: Path, head: list[str], source: Source) -> _Layout:
@@ -78,7 +89,7 @@ def _find_layout(path: Path, head: list[str], source: Source) -> _Layout:
     if not any(line.strip() for line in head[start:]):
         raise DataError(f"{path} has nothing from line {start + 1} on. It needs a header and at least one row.")
     readings = []
-    for separator in source.separator or ",;\t|":
+    for separator in source.separator or [mark for mark in ",;\t|" if any(mark in line for line in head)] or ",":
         reader = csv.reader(head[start:], delimiter=separator, skipinitialspace=True)
         try:
             rows, ends = zip(*[(row, start + reader.line_num) for row in reader], strict=True)
@@ -105,41 +116,45 @@ def _float_columns(layout: _Layout, numbers: Collection[str] | None) -> frozense
     return frozenset(name for name, cell in cells if _FRACTION.fullmatch(cell))
 
 
-def _read_quickly(block: str, layout: _Layout, floats: frozenset[str]) -> pl.DataFrame | None:
+def _read_quickly(block: bytes, layout: _Layout, floats: frozenset[str]) -> pl.DataFrame | None:
     """One row a line, or None if the block holds anything that Polars might read wrongly."""
-    quoted = '"' in block
-    if quoted and (layout.padded or block.count('"') % 2):
+    quoted = b'"' in block
+    if quoted and (layout.padded or block.count(b'"') % 2):
         return None
     schema = {name: pl.Float64 if name in floats else pl.String for name in layout.names}
     try:
-        frame = pl.read_csv(block.encode(), has_header=False, separator=layout.separator, schema=schema)
+        frame = pl.read_csv(block, has_header=False, separator=layout.separator, schema=schema)
     except pl.exceptions.PolarsError:
         return _read_quickly(block, layout, frozenset()) if floats else None
-    if quoted and frame.height != block.count("\n") + (not block.endswith("\n")):
+    if quoted and frame.height != block.count(b"\n") + (not block.endswith(b"\n")):
         return None
+    # A short or empty row has nothing in its last cell.
     last = frame.to_series(-1)
-    if last.has_nulls() or (last.dtype == pl.String and (last.str.strip_chars() == "").any()):
-        # Polars refuses long rows, so the separators add up only if no row is short either.
-        texts = [cells for cells in frame if cells.dtype == pl.String]
-        inside = sum(cells.str.count_matches(layout.separator, literal=True).sum() for cells in texts if quoted)
-        if block.count(layout.separator) != inside + frame.height * (frame.width - 1):
-            return None
-        blank = [cells.is_null() if cells.dtype != pl.String else _is_empty(cells) for cells in frame]
-        if pl.select(pl.all_horizontal(blank).any()).item():
-            return None
-    return frame
+    suspect = (last < "!").fill_null(True) if last.dtype == pl.String else last.is_null()
+    if not suspect.any():
+        return frame
+    # Polars refuses long rows, so the separators add up only if no row is short either.
+    texts = [cells for cells in frame if cells.dtype == pl.String]
+    inside = sum(cells.str.count_matches(layout.separator, literal=True).sum() for cells in texts if quoted)
+    if block.count(layout.separator.encode()) != inside + frame.height * (frame.width - 1):
+        return None
+    return None if frame.filter(suspect).select(is_empty_row().any()).item() else frame
 
 
-def _is_empty(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().fill_null("") == ""
+def _read_carefully(
+    block: bytes, rest: Iterator[bytes], layout: _Layout, line: int
+) -> tuple[pl.DataFrame, Integers, int]:
+    """The rows, their lines, and the last line read. If a quoted cell runs on, so does the block, into `rest`."""
+    own: list[str] = []
 
+    def feed() -> Iterator[str]:
+        for more in chain([block], rest):
+            own.extend(added := io.StringIO(more.decode()).readlines())
+            yield from added
 
-def _read_carefully(block: str, rest: Iterable[str], layout: _Layout, line: int) -> tuple[pl.DataFrame, Integers, int]:
-    """The rows, their lines, and the last line read: a quoted cell may run on into `rest`."""
-    own = io.StringIO(block).readlines()
-    reader = csv.reader(chain(own, rest), delimiter=layout.separator, skipinitialspace=layout.padded, strict=True)
+    reader = csv.reader(feed(), delimiter=layout.separator, skipinitialspace=layout.padded, strict=True)
     rows, lines, width = [], [], len(layout.names)
-    while reader.line_num < len(own):
+    while block and (not own or reader.line_num < len(own)):
         start = line + reader.line_num + 1
         try:
             row = next(reader)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from participant.tables.cells import read_labels
 from participant.tables.conforming import conform
 from participant.tables.table import Table, listed
 from shared.schema import Column, Schema
@@ -15,8 +16,7 @@ NEARLY_ALL = 0.99
 def review(tables: Sequence[Table], schema: Schema) -> Iterator[str]:
     """Check each table against the schema, and say what its operator should look at."""
     for table in tables:
-        checked = conform(table, schema)
-        labels = pl.Series(checked.labels)
+        checked, labels = conform(table, schema, labelled=False), read_labels(table, schema.label)
         yield f"{table.name}: {len(table):,} rows, of which {labels.sum():,} are fraud."
         if checked.missing:
             yield f"{table.name} lacks {listed(checked.missing)}."

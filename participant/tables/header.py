@@ -36,6 +36,10 @@ def column_names(header: Sequence[str], place: str) -> list[str]:
     return names
 
 
+def is_empty_row() -> pl.Expr:
+    return pl.all_horizontal(pl.all().cast(pl.String).str.strip_chars().fill_null("") == "")
+
+
 def forbid_non_data(table: Table) -> None:
     """A second header or a row of totals would otherwise pass for a record."""
     named = [cells for cells in table.frame if not cells.name.startswith("Unnamed: ")][:2]

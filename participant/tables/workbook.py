@@ -9,7 +9,7 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from participant.tables.header import ROWS_SEARCHED, column_names, find_header, forbid_non_data
+from participant.tables.header import ROWS_SEARCHED, column_names, find_header, forbid_non_data, is_empty_row
 from participant.tables.source import Source
 from participant.tables.table import Spelling, Table, listed
 from shared.errors import DataError
@@ -36,7 +36,7 @@ def read_workbook(path: Path, source: Source) -> Table:
     names = column_names(top[header], f"{name}, row {header + 1}")
     frame = pl.DataFrame(dict(zip(names, map(_with_all_digits, texts, floats), strict=True)))
     table = Table(name, frame, np.arange(1, frame.height + 1), (f"{name}, row",), None, Spelling(".", source.day_first))
-    filled = frame.select(pl.any_horizontal(pl.all().str.strip_chars().fill_null("") != "")).to_series().to_numpy()
+    filled = frame.select(~is_empty_row()).to_series().to_numpy()
     table = table.take(filled & (table.lines > header + 1))
     forbid_non_data(table)
     return table

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from participant.features import build_features, load
 from participant.features.files import write_features
-from participant.tables import Log, Source
+from participant.tables import Log, Source, conform, draft_schema
 from shared.errors import DataError
 from shared.recipe import Recipe
 from shared.schema import Schema
@@ -172,6 +172,12 @@ def test_rows_before_since_are_history_only(tmp_path):
 def test_an_account_is_never_split_between_privacy_units(tmp_path, unit, fault):
     with pytest.raises(DataError, match=fault):
         load(source(tmp_path), Schema.from_recipe(PER_TRANSACTION, "fraud"), unit)
+
+
+def test_transaction_features_need_a_unit_even_without_their_recipe(tmp_path):
+    table = build_features(source(tmp_path), PER_TRANSACTION)
+    with pytest.raises(DataError, match="would be false"):
+        conform(table, draft_schema([table], "fraud"))
 
 
 @pytest.mark.parametrize(

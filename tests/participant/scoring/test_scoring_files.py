@@ -50,7 +50,7 @@ def test_kept_columns_keep_their_text_and_cannot_run_as_formulas(tmp_path):
 
 
 def test_many_batches_come_out_in_order_in_either_format(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 200)
     text = "amount,=city\n" + "".join(f"{number},Oslo\n" for number in range(200))
     rows = scored(tmp_path, text, keep=["amount"])
     assert [row["amount"] for row in rows] == list(map(str, range(200)))
@@ -69,7 +69,7 @@ def test_many_batches_come_out_in_order_in_either_format(tmp_path, monkeypatch):
     ],
 )
 def test_a_fault_leaves_the_earlier_scores_untouched(tmp_path, monkeypatch, text, fault):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 200)
     (tmp_path / "scores.csv").write_text("earlier")
     with pytest.raises(DataError, match=fault):
         scored(tmp_path, text)

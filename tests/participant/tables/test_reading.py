@@ -94,6 +94,12 @@ def test_every_container_gives_the_same_table(tmp_path):
     assert_clean(from_frame(pd.DataFrame(ROWS, columns=frame.columns).convert_dtypes()))
 
 
+def test_bad_bytes_far_into_a_file_are_refused(tmp_path):
+    (tmp_path / "bank.csv").write_bytes(b"amount,city,fraud\n" + b"1.5,Rome,0\n" * 99 + b"1.5,K\xf6ln,0\n")
+    with pytest.raises(DataError, match="not utf-8"):
+        read_table(tmp_path / "bank.csv")
+
+
 def workbook(path, **sheets):
     with xlsxwriter.Workbook(path) as book:
         for name, rows in sheets.items():
@@ -192,8 +198,8 @@ CELLS = st.text(alphabet='ab ,"\n1.', max_size=5)
 
 
 @settings(derandomize=True, max_examples=120, deadline=None)
-@given(st.lists(st.tuples(CELLS, CELLS), max_size=12), st.integers(1, 40))
-def test_cells_and_lines_survive_wherever_the_blocks_are_cut(tmp_path_factory, rows, block):
+@given(st.lists(st.tuples(CELLS, CELLS), max_size=12), st.integers(1, 40), st.sampled_from(["\n", "\r\n", "\r"]))
+def test_cells_and_lines_survive_wherever_the_blocks_are_cut(tmp_path_factory, rows, block, line_end):
     text, lines = io.StringIO(), []
     writer = csv.writer(text, lineterminator="\n")
     writer.writerows([["key", "x", "y"]] + [["top", "1", "2"]] * 55)
@@ -201,14 +207,14 @@ def test_cells_and_lines_survive_wherever_the_blocks_are_cut(tmp_path_factory, r
         lines.append(text.getvalue().count("\n") + 1)
         writer.writerow(["k", *row])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "BLOCK_CHARACTERS", block)
-        table = read_table(saved(tmp_path_factory.getbasetemp(), text.getvalue()))
+        patch.setattr(delimited, "BLOCK_SIZE", block)
+        table = read_table(saved(tmp_path_factory.getbasetemp(), text.getvalue().replace("\n", line_end)))
     assert table.frame.fill_null("").drop("key").rows()[55:] == rows
     assert table.lines[55:].tolist() == lines
 
 
 def test_batches_are_bounded_and_share_one_decimal_mark(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 100)
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 100)
     source = saved(tmp_path, "amount;fraud\n1,5;0\n" + "1.000;0\n" * 200)
     batches = [conform(batch, SCHEMA).frame["amount"] for batch in read_batches(source)]
     assert max(map(len, batches)) < 70
