@@ -1,7 +1,7 @@
 """A running coordinator, for its staff.
 
 >>> with Remote("operator.json") as remote:
-...     run = remote.wait(remote.create_run(schema, {"epsilon": 0.5}).id)
+...     run = remote.wait(remote.create_run("schema.json", {"epsilon": 0.5}).id)
 """
 
 import logging
@@ -43,12 +43,16 @@ class Remote:
 
     def create_run(
         self,
-        schema: Schema,
+        schema: Schema | str | Path,
         options: Mapping[str, Any] | None = None,
         *,
         name: str | None = None,
         banks: Sequence[str] | None = None,
     ) -> RunView:
+        if not isinstance(schema, Schema):
+            from participant.tables.schema_file import read_schema
+
+            schema = read_schema(Path(schema))
         request = _message(RunRequest, name=name, agreed_schema=schema, options=dict(options or {}), banks=banks)
         return self._api.ask("POST", "/v1/runs", request, RunView)
 

@@ -1,11 +1,14 @@
 """A deployed coordinator on a thread, with real TLS, and banks' homes that have joined it."""
 
 import json
+import os
 import socket
+import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from pathlib import Path
 
 import httpx
 import polars as pl
@@ -30,6 +33,15 @@ from tests.consortium import SCHEMA, make_records
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         return taken.getsockname()[1]
+
+
+def newcomers_environment():
+    """`fedvigil` and `python` are this installation's, and nothing else is set up."""
+    inherited = {name: text for name, text in os.environ.items() if not name.startswith("FEDVIGIL_")}
+    return inherited | {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "no_proxy": "localhost,127.0.0.1",
+    }
 
 
 def eventually(look, seconds=120):
@@ -73,9 +85,10 @@ def serving(app, listener, tls=None):
 
 
 class Hosted(ExitStack):
-    def __init__(self, folder, scheme="http", database="coordinator.db", settings=""):
+    def __init__(self, folder, scheme="http", database="coordinator.db", settings="", restoring=None):
+        """`restoring` is a backup, and the stopped coordinator whose address and operator this one takes over."""
         super().__init__()
-        self.folder, listener = folder, listen("127.0.0.1", 0)
+        self.folder, listener = folder, listen("127.0.0.1", restoring[1].port if restoring else 0)
         self.port = listener.getsockname()[1]
         self.url = f"{scheme}://127.0.0.1:{self.port}"
         (home := folder / "coordinator").mkdir(parents=True, exist_ok=True)
@@ -83,7 +96,9 @@ class Hosted(ExitStack):
             f'url = "{self.url}"\ndatabase = {json.dumps(str(database))}\n{settings}'
         )
         self.home = CoordinatorHome(home)
-        self.credential = self.home.initialise()
+        if restoring:
+            command("coordinator", "restore", restoring[0], "--home", home)
+        self.credential = self.home.initialise() or restoring[1].credential
         self.database = self.home.open()
         self.callback(self.database.close)
         chosen = self.home.settings

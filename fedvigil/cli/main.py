@@ -7,6 +7,7 @@ import typer
 
 from fedvigil.cli import audit, coordinator, participant, review, run
 from fedvigil.cli.demo import demo
+from fedvigil.cli.export import export
 from fedvigil.cli.features import features
 from fedvigil.cli.schema import schema
 from fedvigil.cli.score import score
@@ -17,7 +18,7 @@ from shared.version import __version__
 # Plain help: drawing it with Rich takes longer than all the rest of the start.
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
-for command in (demo, simulate, score, schema, features):
+for command in (demo, simulate, score, export, schema, features):
     app.command()(command)
 for group in (coordinator, participant, run, review, audit):
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2])

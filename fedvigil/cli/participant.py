@@ -1,5 +1,6 @@
 """`fedvigil participant`: one bank's service, and what its operator does with it."""
 
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from participant.service.approvals import Offer
 
 app = group("Take part in a consortium, as one bank.")
+
+OFFER_ARRIVES_SECONDS = 3  # the run may have been created a moment ago
 
 
 def _open(home: Path) -> "ParticipantHome":
@@ -161,8 +164,11 @@ def _decide(opened: "ParticipantHome", run: str, *, approved: bool, ask: bool) -
     from participant.service.approvals import Answer
     from participant.service.wording import describe_offer
 
-    if (offer := next((offer for offer in _offers(opened) if offer.terms.run == run), None)) is None:
-        raise NotFound(f"no offer of run {run} waits for a decision; `fedvigil participant offers` lists those that do")
+    deadline = time.monotonic() + OFFER_ARRIVES_SECONDS
+    while (offer := next((offer for offer in _offers(opened) if offer.terms.run == run), None)) is None:
+        if time.monotonic() > deadline:
+            raise NotFound(f"no offer of run {run} waits for a decision; `fedvigil participant offers` lists them")
+        time.sleep(0.2)
     say(describe_offer(offer.terms))
     if ask:
         confirm("Take part?", abort=True)

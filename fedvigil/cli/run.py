@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from fedvigil.cli.plan import plan
 from fedvigil.cli.progress import describe, show_round
 from fedvigil.cli.run_options import with_run_options
 from fedvigil.cli.services import (
@@ -27,6 +28,8 @@ app = group("Start and follow runs on a coordinator.")
 
 HELD = 3  # the exit code for a run that waits for a reviewer
 
+app.command()(plan)
+
 
 @app.command()
 @with_run_options
@@ -40,10 +43,8 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Offer a run to the banks, and print its id."""
-    from participant.tables.schema_file import read_schema
-
     with connect(credential) as remote:
-        run = remote.create_run(read_schema(schema), options, name=name, banks=bank)
+        run = remote.create_run(schema, options, name=name, banks=bank)
         if follow:
             _watch(remote, run.id, as_json)
     print(run.model_dump_json() if as_json else run.id)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from shared.signing import Signer, digest
 log = logging.getLogger("fedvigil.coordinator")
 
 OPERATOR = "operator"
+DATABASE_WAIT_SECONDS = 120
 SIGNING_KEY, AUTHORITY_KEY, SERVER_KEY = "coordinator.key", "authority.key", "server.key"
 AUTHORITY, BACKUP_DATABASE, MANIFEST = "authority.pem", "coordinator.db", "backup.json"
 _BACKED_UP = (SIGNING_KEY, AUTHORITY_KEY, AUTHORITY, SERVER_KEY)
@@ -42,6 +44,8 @@ class CoordinatorHome:
         settings, key = self.settings, self.folder / SIGNING_KEY
         if settings.certificate:
             server_tls(settings.certificate, settings.private_key)
+        if (self.folder / "operator.json").exists():
+            self.open().close()  # a home that was set up must not get a second, empty database
         if not key.exists():
             if self._has_database():
                 raise SettingsError(f"the database already holds a consortium, and {key} is missing; put it back")
@@ -88,7 +92,7 @@ class CoordinatorHome:
 
         settings = self.settings
         certificate = settings.certificate or self.folder / SERVER_KEY
-        with closing(self.open()) as database:
+        with closing(self._open_patiently()) as database:
             tls = server_tls(certificate, settings.private_key) if settings.serves_tls else None
             app = create_service(
                 database, settings.limits, certificates.expiry(certificate.read_bytes()) if tls else None
@@ -132,6 +136,19 @@ class CoordinatorHome:
         with closing(source), closing(target):
             return copy_database(source, target, as_restore=True)
 
+    def _open_patiently(self) -> Database:
+        """After a power cut, the database server may still be starting."""
+        deadline = time.monotonic() + DATABASE_WAIT_SECONDS
+        while True:
+            try:
+                return self.open()
+            except StorageError as error:
+                is_outage = error.__cause__ is not None and isinstance(self._location(create=False), str)
+                if not is_outage or time.monotonic() > deadline:
+                    raise
+                log.warning("%s", error)
+                time.sleep(1)
+
     def _save(self, name: str, token: str, path: Path) -> Path:
         settings = self.settings
         pinned = self.folder / AUTHORITY if settings.has_own_authority else settings.authority
@@ -148,7 +165,9 @@ class CoordinatorHome:
         try:
             return Signer.from_pem(path.read_bytes())
         except (FileNotFoundError, ValueError):
-            raise SettingsError(f"{path} is missing or damaged; run `fedvigil coordinator init`, or restore") from None
+            raise SettingsError(
+                f"{path} is missing or damaged; restore it, or run `fedvigil coordinator init`"
+            ) from None
 
     def _has_database(self) -> bool:
         location = self._location(create=False)
