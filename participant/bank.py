@@ -11,6 +11,7 @@ from participant.holdings import Holdings
 from participant.privacy.gate import Gate, Noised
 from participant.privacy.ledger import JoinedRun, Ledger
 from participant.privacy.masking import Masking
+from participant.privacy.partitioned import Partitioned, PartitionedSnapshot
 from participant.privacy.policy import Policy
 from participant.privacy.snapshot import Snapshot
 from participant.work import perform
@@ -49,7 +50,10 @@ class _Run:
 
     @cached_property
     def snapshot(self) -> Snapshot:
-        return Snapshot(self._holdings.records(self.terms.agreed_schema.columns), self.joined.secret)
+        records = self._holdings.records(self.terms.agreed_schema.columns)
+        if isinstance(records, Partitioned):
+            return PartitionedSnapshot(records, self.joined.secret)
+        return Snapshot(records, self.joined.secret)
 
 
 class Bank:

@@ -11,10 +11,6 @@ import threading
 from collections.abc import Callable, Iterator
 from multiprocessing import get_context
 from multiprocessing.connection import wait
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from fedvigil.simulator.members import Member
 
 
 def run_coordinator(lifeline: int) -> None:
@@ -22,7 +18,7 @@ def run_coordinator(lifeline: int) -> None:
     from coordinator.server import Server, listen
     from fedvigil.simulator.founding import OPERATOR, found
 
-    for folder, public_keys in _orders():
+    for folder, public_keys in map(pickle.loads, _orders()):
         database, tokens = found(folder, public_keys)
         listener = listen("127.0.0.1", 0)
         print(json.dumps([f"http://127.0.0.1:{listener.getsockname()[1]}", tokens.pop(OPERATOR), tokens]), flush=True)
@@ -43,7 +39,7 @@ def run_banks(lifeline: int) -> None:
 
     banks = []
     for order in _orders():
-        banks.append(get_context("fork").Process(target=_run_bank, args=(*order, lifeline), daemon=True))
+        banks.append(get_context("fork").Process(target=_run_bank, args=(order, lifeline), daemon=True))
         banks[-1].start()
     # Any bank's failure ends them all, since daemons stop with their parent.
     while running := [bank.sentinel for bank in banks if bank.exitcode is None]:
@@ -52,7 +48,7 @@ def run_banks(lifeline: int) -> None:
             sys.exit(1)
 
 
-def _run_bank(member: "Member", url: str, token: str, lifeline: int) -> None:
+def _run_bank(order: bytearray, lifeline: int) -> None:
     from fedvigil.simulator.members import SimulatedBank, wiretap_for
     from participant.client import Client
     from participant.http_link import HttpLink
@@ -60,6 +56,9 @@ def _run_bank(member: "Member", url: str, token: str, lifeline: int) -> None:
 
     _when_closed(lifeline, lambda: os._exit(0))
     _resume_collecting()
+    # Opened only after the fork: it may start Polars, whose threads would not survive one.
+    member, url, token = pickle.loads(order)
+    order.clear()
     client = Client(SimulatedBank(member, wiretap_for([member])), HttpLink(url, token))
     has_begun = False
     while not has_begun or client.bank.ledger.open_runs():
@@ -67,9 +66,9 @@ def _run_bank(member: "Member", url: str, token: str, lifeline: int) -> None:
     client.bank.ledger.close()
 
 
-def _orders() -> Iterator[Any]:
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        yield pickle.load(sys.stdin.buffer)
+def _orders() -> Iterator[bytearray]:
+    while length := int.from_bytes(sys.stdin.buffer.read(8)):
+        yield bytearray(sys.stdin.buffer.read(length))
 
 
 def _when_closed(lifeline: int, stop: Callable[[], None]) -> None:

@@ -19,8 +19,8 @@ def build_editions(banks: dict[str, BankData], consortium: ModelFile, folder: Fo
     def build(name: str) -> tuple[Path, Path]:
         with closing(Ledger(folder.bank(name) / LEDGER, writer=False)) as ledger:
             secret = ledger.secret(consortium.run)
-        data = banks[name]
-        return build_edition(name, data.conformed, consortium, folder.bank(name), secret, data.report, data.extras)
+        table, extras = banks[name].for_edition()
+        return build_edition(name, table, consortium, folder.bank(name), secret, banks[name].report, extras)
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
         return list(threads.map(build, banks))

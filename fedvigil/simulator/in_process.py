@@ -33,7 +33,7 @@ class InProcess:
         self._engine = Engine(self._database)
         wiretap = wiretap_for(members)
         # The largest bank first, so that the threads finish together.
-        for member in sorted(members, key=lambda member: -len(member.records.labels)):
+        for member in sorted(members, key=lambda member: -member.rows):
             bank = SimulatedBank(member, wiretap)
             self._exits.callback(bank.ledger.close)
             client = Client(bank, DirectLink(self._database, tokens[member.name]))

@@ -1,5 +1,6 @@
 """The simulated banks: real participants, with policies that allow what the run asks. Some may be dishonest."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +10,7 @@ from participant.bank import Bank
 from participant.holdings import Holdings
 from participant.privacy.gate import Gate, Noised
 from participant.privacy.ledger import Ledger
+from participant.privacy.partitioned import Partitioned
 from participant.privacy.policy import Policy
 from participant.privacy.snapshot import Records
 from shared.options.run import RunOptions
@@ -30,12 +32,16 @@ class Member:
 
     name: str
     schema: Schema
-    records: Records
+    records: Records | Partitioned
     policy: Policy
     folder: Path
     key: bytes = field(repr=False)
     attack: str | None = None
     accomplices: tuple[str, ...] = ()
+
+    @property
+    def rows(self) -> float:
+        return len(self.records.labels) if isinstance(self.records, Records) else math.inf
 
 
 def policy_for(options: RunOptions, unit: str | None, peers: dict[str, str]) -> Policy:

@@ -5,7 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -29,13 +29,13 @@ class Processes:
         self._has_ended = False
 
     def start(self, folder: Folder, members: Sequence[Member], public_keys: dict[str, str]) -> None:
-        _send(self._coordinator, (folder, public_keys))
+        _send(self._coordinator, [(folder, public_keys)])
         assert self._coordinator.stdout
         if not (reply := self._coordinator.stdout.readline()):
             raise RunFailed("the coordinator's process did not start; its own message is above")
         url, operator_token, tokens = json.loads(reply)
         self._operator = Connection(url, operator_token)
-        _send(self._banks, *((member, url, tokens[member.name]) for member in members))
+        _send(self._banks, ((member, url, tokens[member.name]) for member in members))
 
     def submit(self, request: RunRequest) -> RunView:
         return self._api.ask("POST", "/v1/runs", request, RunView)
@@ -94,9 +94,10 @@ def _launch(role: str, lifeline: int) -> "subprocess.Popen[bytes]":
     )
 
 
-def _send(child: "subprocess.Popen[bytes]", *items: Any) -> None:
+def _send(child: "subprocess.Popen[bytes]", items: Iterable[Any]) -> None:
     """Pickle is safe here: only a parent's own objects reach its own child."""
     assert child.stdin
     with suppress(BrokenPipeError), child.stdin:  # a child that died is noticed by whoever waits for it
         for item in items:
-            pickle.dump(item, child.stdin, pickle.HIGHEST_PROTOCOL)
+            order = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+            child.stdin.writelines([len(order).to_bytes(8), order])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from coordinator.views import Decision, RunRequest, RunView, VersionView
@@ -86,27 +87,28 @@ def run_simulation(
 ) -> Simulation:
     setup, options = sort_out(settings)
     folder = Folder(out.resolve())
-    with closing(_consortium(setup.processes)) as consortium:
-        from coordinator.runs.drawing import draw_terms
-        from fedvigil.simulator.data import load_banks
+    with TemporaryDirectory(prefix="fedvigil-") as scratch:
+        with closing(_consortium(setup.processes)) as consortium:
+            from coordinator.runs.drawing import draw_terms
+            from fedvigil.simulator.data import load_banks
 
-        schema, tables = load_banks(data, schema, reading, setup, options.seed)
-        draw_terms(schema, options, list(tables))  # a run that would be refused leaves nothing behind
-        dishonest = setup.dishonest(list(tables))
-        members, public_keys = _members(tables, schema, setup, options, folder)
-        folder.prepare()
-        consortium.start(folder, members, public_keys)
-        del members  # a second copy of all the records
-        run, held = _train(consortium, RunRequest(agreed_schema=schema, options=options), reviewer, on_round)
-        text = consortium.model_file(run.id)
-        folder.model.write_text(text, encoding="utf-8")
-        rounds = sum(it.stage == "training" and it.state == "committed" for it in consortium.rounds(run.id))
+            schema, tables = load_banks(data, schema, reading, setup, options.seed, Path(scratch))
+            draw_terms(schema, options, list(tables))  # a run that would be refused leaves nothing behind
+            dishonest = setup.dishonest(list(tables))
+            members, public_keys = _members(tables, schema, setup, options, folder)
+            folder.prepare()
+            consortium.start(folder, members, public_keys)
+            del members  # a second copy of all the records
+            run, held = _train(consortium, RunRequest(agreed_schema=schema, options=options), reviewer, on_round)
+            text = consortium.model_file(run.id)
+            folder.model.write_text(text, encoding="utf-8")
+            rounds = sum(it.stage == "training" and it.state == "committed" for it in consortium.rounds(run.id))
 
-    built = []
-    if setup.editions:
-        from fedvigil.simulator.editions import build_editions
+        built = []
+        if setup.editions:
+            from fedvigil.simulator.editions import build_editions
 
-        built = build_editions(tables, ModelFile.parse(text), folder)
+            built = build_editions(tables, ModelFile.parse(text), folder)
     spent = [bank.privacy.epsilon or 0.0 for bank in run.banks if bank.bank not in dishonest]
     return Simulation(
         model=folder.model,
@@ -135,7 +137,6 @@ def _members(
     tables: dict[str, "BankData"], schema: Schema, setup: Setup, options: RunOptions, folder: Folder
 ) -> tuple[list["Member"], dict[str, str]]:
     from fedvigil.simulator.members import Member, policy_for
-    from participant.holdings import holdings_of
 
     signers = {name: Signer() for name in tables}
     public_keys = {name: signer.public_key for name, signer in signers.items()}
@@ -143,14 +144,8 @@ def _members(
     dishonest = setup.dishonest(list(tables))
     members = []
     for name, table in tables.items():
-        records, own_attack = (
-            holdings_of(table.conformed).records(schema.columns),
-            setup.attack if name in dishonest else None,
-        )
-        if own_attack:
-            from fedvigil.simulator.attacks.registry import poison_records
-
-            records = poison_records(own_attack, records)
+        own_attack = setup.attack if name in dishonest else None
+        records = table.records(schema.columns, own_attack)
         key = signers[name].pem()
         members.append(Member(name, schema, records, policy, folder.bank(name), key, own_attack, tuple(dishonest)))
     return members, public_keys

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from participant.holdings import holdings_of
+from participant.holdings import records_of
 from participant.tables import Conformed
 from shared.arrays import Flags
 from shared.errors import DataError
@@ -12,7 +12,7 @@ EVEN_SHARE = 0.2  # of the units is dealt evenly, so that no bank is left with n
 
 def split(table: Conformed, banks: int, concentration: float, seed: int) -> list[Flags]:
     """Each bank's rows. Each class has a Dirichlet draw of its own, and a customer's rows stay together."""
-    customers = holdings_of(table).records(()).customers
+    customers = records_of(table, ()).customers
     unit_of_row = np.arange(len(table)) if customers is None else customers
     has_fraud = np.bincount(unit_of_row, table.labels) > 0
     if len(has_fraud) < banks:

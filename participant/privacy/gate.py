@@ -26,6 +26,7 @@ from shared.protocol.terms import Terms
 
 Noised = NewType("Noised", Floats)  # has been through the gate, and so may leave the bank
 Batch = Callable[[BoundedSum], Noised]
+Subtotal = tuple[Floats, int]  # an exact sum over some units, and their number
 
 # Sums saturate here, in grid steps, so that those of a whole consortium add up in 64 bits. Saturating is a
 # projection, and so cannot move two neighbouring sums further apart.
@@ -50,7 +51,7 @@ class Gate:
     def sum(self, query: BoundedSum, part: Part, mu2: float) -> Noised:
         """The query over one part of the records. With the institution as the unit, its mean over that part."""
         self._pay(part, mu2)
-        return self._release(query, self._snapshot.blocks(part), mu2, self._sharers)
+        return self._release(query, self._snapshot.over(part, self._summing(query)), mu2, self._sharers)
 
     def epoch(self, preparation: Preparation, number: int, batches: int, mu2: float) -> Iterator[Batch]:
         """Deal the training units into batches, each of which answers one query.
@@ -62,7 +63,8 @@ class Gate:
             raise Declined("batches of an institution are not separate units; ask for one clipped update")
 
         def answer(unserved: list[list[Block]], query: BoundedSum) -> Noised:
-            return self._release(query, unserved.pop(), mu2)  # popped: a second query would not be paid for
+            batch = unserved.pop()  # a second query would not be paid for
+            return self._release(query, [self._summing(query)(batch)], mu2)
 
         return (partial(answer, [batch]) for batch in self._snapshot.deck(preparation).deal(number, batches))
 
@@ -90,10 +92,14 @@ class Gate:
         if self._spent.training > allowed.training or self._spent.holdout > allowed.holdout:
             raise Declined("the task would spend more than it declared")
 
-    def _release(self, query: BoundedSum, blocks: list[Block], mu2: float, sharers: int = 1) -> Noised:
-        exact = clipped_sum(query if self._terms.options.privacy else replace(query, bound=math.inf), blocks)
+    def _summing(self, query: BoundedSum) -> Callable[[list[Block]], Subtotal]:
+        """It holds nothing of the gate, so it may run on another of the bank's machines."""
+        return partial(_subtotal, query if self._terms.options.privacy else replace(query, bound=math.inf))
+
+    def _release(self, query: BoundedSum, subtotals: list[Subtotal], mu2: float, sharers: int = 1) -> Noised:
+        exact = sum((total for total, _ in subtotals), np.zeros(query.length))
         if self._is_one_unit:
-            exact = clip(exact / max(sum(len(block.digests) for block in blocks), 1), query.bound)
+            exact = clip(exact / max(sum(units for _, units in subtotals), 1), query.bound)
         return self._add_noise(exact, query.bound, query.length, mu2, sharers)
 
     def _add_noise(self, exact: Floats, bound: float, length: int, mu2: float, sharers: int = 1) -> Noised:
@@ -103,3 +109,7 @@ class Gate:
         if mechanism.sigma:  # where σ is very many steps, a float64 normal favours some of them; this evens them out
             noise += self._random.integers(-1024, 1025, length)
         return Noised((steps + noise) * mechanism.grid)
+
+
+def _subtotal(query: BoundedSum, blocks: list[Block]) -> Subtotal:
+    return clipped_sum(query, blocks), sum(len(block.digests) for block in blocks)

@@ -1,0 +1,36 @@
+"""Run queries on the bank's own Dask cluster. Workers return exact sums; only the gate, back here, adds noise."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from participant.privacy.partitioned import Partition
+from shared.errors import SettingsError, StorageError
+
+
+class Cluster:
+    """A `Mapper`. Workers need the same fedvigil, and the shelved data under the same path."""
+
+    def __init__(self, scheduler: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise SettingsError("a cluster needs Dask; install fedvigil with its `dask` extra") from None
+        self._scheduler = scheduler
+        try:
+            self._client: Any = Client(scheduler, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError) as error:
+            raise SettingsError(f"the Dask scheduler {scheduler} cannot be reached ({error}); check it") from None
+
+    def __call__(self, visit: Callable[[Partition], Any], partitions: Sequence[Partition]) -> list[Any]:
+        """A lost worker's partitions are simply visited again: a visit draws nothing new and changes nothing."""
+        from concurrent.futures import CancelledError
+
+        from distributed import KilledWorker
+
+        try:
+            return list(self._client.gather([self._client.submit(visit, it, pure=False) for it in partitions]))
+        except (OSError, CancelledError, KilledWorker) as error:
+            raise StorageError(f"the Dask cluster at {self._scheduler} failed ({error!r})") from error
+
+    def close(self) -> None:
+        self._client.close()

@@ -1,0 +1,136 @@
+"""Check a source that is too large for memory batch by batch, and keep it on disk in partitions of whole units.
+
+The copy is what runs read, so a file that changes or breaks later cannot cause an error that the coordinator sees.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from participant.features.loading import load_with_table
+from participant.holdings import Holdings, records_of
+from participant.privacy.partitioned import Mapper, Partitioned, on_this_machine
+from participant.privacy.snapshot import Records
+from participant.tables import Conformed, Source, Table, read_batches
+from shared.errors import StorageError
+from shared.schema import Column, Schema
+
+MEMORY_CELLS = 32_000_000  # about a million rows of 30 features
+SMALL_BYTES = 32 * 2**20  # files below this are never worth a second look
+BUFFER_CELLS = 16_000_000
+PARTITIONS = 256
+
+# No column of a schema or a report can have these names.
+_LABEL, _UNIT, _EXTRA, _PARTITION = (f"\0{name}" for name in ("label", "unit", "extra ", "partition"))
+
+
+def is_large(source: Source) -> bool:
+    """Whether a file or folder holds more than MEMORY_CELLS. It reads no further than it must to tell."""
+    if source.path is None or source.log is not None or not source.path.exists():
+        return False
+    files = source.path.rglob("*") if source.path.is_dir() else [source.path]
+    if sum(file.stat().st_size for file in files) < SMALL_BYTES:
+        return False
+    cells = accumulate(len(batch) * batch.frame.width for batch in read_batches(source))
+    return any(so_far > MEMORY_CELLS for so_far in cells)
+
+
+@dataclass(frozen=True)
+class Shelf:
+    folders: tuple[Path, ...]  # one for each partition
+    empty: Conformed  # the checked table with no rows: its schema, and what it lacks
+    rows: int
+    frauds: int
+
+    def holdings(self, mapper: Mapper = on_this_machine) -> Holdings:
+        return Holdings(self.empty.schema, partial(self.partitioned, mapper=mapper))
+
+    def partitioned(self, columns: Sequence[Column], mapper: Mapper = on_this_machine) -> Partitioned:
+        return Partitioned([partial(_records, self.empty, folder, tuple(columns)) for folder in self.folders], mapper)
+
+    def sample(self) -> tuple[Conformed, pl.DataFrame]:
+        """As many whole units as fit in memory, with their extra columns, for the bank's own edition and report."""
+        share = MEMORY_CELLS / (self.rows * self.empty.frame.width)
+        return _read(self.empty, self.folders[: math.ceil(share * len(self.folders))])
+
+
+def shelve(
+    source: Source,
+    schema: Schema,
+    unit: str | None,
+    folder: Path,
+    extras: Callable[[Table], pl.DataFrame] = lambda table: pl.DataFrame(),
+) -> Shelf:
+    """`folder` must be empty, and private: it gets a copy of the records."""
+    rows = frauds = 0
+    empty = None
+
+    def checked() -> Iterator[pl.DataFrame]:
+        nonlocal rows, frauds, empty
+        numbers = [column.name for column in schema.columns if column.kind == "number" and column.name != unit]
+        for batch in _with_rows(read_batches(source, numbers)):
+            table, _ = load_with_table(batch, schema, unit)
+            empty = empty if empty is not None else table.take(np.zeros(0, dtype=np.intp))
+            spread = pl.Series(np.arange(rows, rows + len(table))) if table.units is None else table.units.hash()
+            added = [pl.Series(_LABEL, table.labels), (spread % PARTITIONS).alias(_PARTITION)]
+            added += [] if table.units is None else [table.units.alias(_UNIT)]
+            added += [column.alias(_EXTRA + column.name) for column in extras(batch)]
+            rows, frauds = rows + len(table), frauds + int(table.labels.sum())
+            yield table.frame.with_columns(added)
+
+    for number, buffered in enumerate(_buffered(checked())):
+        for (partition,), frame in buffered.partition_by(_PARTITION, as_dict=True, include_key=False).items():
+            try:
+                (folder / f"{partition:03}").mkdir(exist_ok=True)
+                frame.write_ipc(folder / f"{partition:03}" / f"{number:06}.arrow")
+            except (OSError, pl.exceptions.ComputeError) as error:
+                raise StorageError(f"the checked data cannot be kept in {folder} ({error}); make room there") from None
+    assert empty is not None
+    return Shelf(tuple(sorted(folder.iterdir())), empty, rows, frauds)
+
+
+def _with_rows(batches: Iterator[Table]) -> Iterator[Table]:
+    """The batches that have rows; or, if none has, one that has not, for the check to refuse."""
+    has_rows = False
+    for batch in batches:
+        if len(batch):
+            has_rows = True
+            yield batch
+    if not has_rows:
+        yield batch
+
+
+def _buffered(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Batches joined into larger ones, so that a partition is not a heap of tiny files."""
+    waiting: list[pl.DataFrame] = []
+    for frame in frames:
+        waiting.append(frame)
+        if sum(it.height for it in waiting) * frame.width >= BUFFER_CELLS:
+            yield pl.concat(waiting)
+            waiting = []
+    if waiting:
+        yield pl.concat(waiting)
+
+
+def _read(empty: Conformed, folders: Sequence[Path]) -> tuple[Conformed, pl.DataFrame]:
+    try:
+        frame = pl.concat(pl.read_ipc(file.read_bytes()) for folder in folders for file in sorted(folder.iterdir()))
+    except OSError as error:
+        raise StorageError(f"the checked copy of the data is gone ({error}); restart the participant") from None
+    table = replace(
+        empty,
+        frame=pl.DataFrame([frame[name] for name in empty.frame.columns]),
+        labels=frame[_LABEL].to_numpy(),
+        units=frame.get_column(_UNIT, default=None),
+    )
+    return table, pl.DataFrame([it.alias(it.name.removeprefix(_EXTRA)) for it in frame if it.name.startswith(_EXTRA)])
+
+
+def _records(empty: Conformed, folder: Path, columns: Sequence[Column]) -> Records:
+    return records_of(_read(empty, [folder])[0], columns)
