@@ -9,7 +9,7 @@ from shared.arrays import Floats
 UNUSUAL = 2.0  # an anomaly above this raises the score, and one below lowers it
 LARGEST_STEP = 2.0
 FLAG_AT = 5.0  # more than two steps, so it takes three rounds
-MOST_LEEWAY = 3.0
+MOST_LEEWAY = 5.0
 INCREDIBLE = 20.0
 
 
