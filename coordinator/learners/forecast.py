@@ -75,7 +75,8 @@ def _advice(options: RunOptions, banks: int, features: int, signal: float, wante
     if not options.secure_aggregation and banks >= SMALLEST_GROUP and options.banks_per_customer < banks - 1:
         gain = math.sqrt((banks - 1) / options.banks_per_customer)
         yield f"one secure sum of all banks multiplies the signal by {gain:.1f}, but withstands no dishonest bank"
-    yield f"{gap:.2g} times the frauds at the same banks, such as a longer history, would give a signal of {wanted:g}"
+    more = math.ceil(100 * (gap - 1))
+    yield f"{more:,}% more frauds at the same banks, as from a longer history, would give a signal of {wanted:g}"
     if (fewer := int(features / gap**2)) >= 3:
         yield f"so would keeping only the {fewer} features that matter most"
     if (epsilon := epsilon_of(min(mu2_for(options.epsilon, options.delta) * gap**2, 100), options.delta)) <= 8:

@@ -18,10 +18,11 @@ INTERCEPT_SCALE = 0.33
 DAMPING = 2.4  # noise alone moves a coordinate by 1/DAMPING a round
 LONGEST_STEP = 2.4
 RIDGE = 0.2
-LASSO = 0.6
+LASSO = 0.3
 LASSO_BEND = 0.4  # the L1 penalty is rounded off within this of 0
+FADE = 5.0  # a weight within so many of its own noisy steps of 0 is shrunk
 SAMPLING = 0.4
-FOCUS = 0.22  # a term's scale grows as this power of its importance
+FOCUS = 0.1  # a term's scale grows as this power of its importance
 FOCUS_FLOOR = 0.08  # every term keeps enough of the clip to come back
 
 
@@ -45,7 +46,7 @@ class Fit:
     def best(self) -> Floats:
         """The mean of the later iterates, whose noise partly cancels; weights that noise could have made fade out."""
         mean = np.mean(self._history[len(self._history) // 2 :], axis=0)
-        return np.asarray(mean * (mean**2 / np.maximum(mean**2 + self._jitter**2, 1e-100)))
+        return np.asarray(mean * (np.abs(mean) / np.maximum(np.hypot(mean, FADE * self._jitter), 1e-100)))
 
     def learn_curvature(self, matrix: Floats, noise: float) -> None:
         self._curvature, self._curvature_noise = matrix / np.outer(self.scales, self.scales), noise
