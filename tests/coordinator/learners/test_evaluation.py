@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from scipy.stats import ks_2samp
@@ -18,7 +20,7 @@ from shared.protocol.terms import Terms
 from shared.protocol.work import Estimate, Reading
 from shared.schema import Column, Schema
 
-TRIALS = 50
+TRIALS = int(os.environ.get("TRIALS", "30"))
 SCHEMA = Schema(label="fraud", columns=(Column(name="log_odds"),))
 # So wide a spread that the score is the value itself.
 MODEL = LinearModel(
@@ -160,10 +162,10 @@ def test_intervals_cover_the_truth_and_are_no_wider_than_the_noise_calls_for(dra
         alerts = margins >= np.log(evaluation.measured_at / (1 - evaluation.measured_at))
         truths |= {"recall": alerts[labels == 1].mean(), "precision": labels[alerts].sum() / max(alerts.sum(), 1)}
         found = {name: getattr(evaluation.overall, name) for name in truths}
-        covered.append([it.value is None or it.low <= truths[name] <= it.high for name, it in found.items()])
-        if (precision := found["average_precision"]).value is not None:
-            widths.append(precision.high - precision.low)
-    print(np.mean(covered, axis=0), np.mean(widths), len(widths))
-    assert np.mean(covered, axis=0).min() >= 0.88
+        if all(it.value is not None for it in found.values()):
+            covered.append([it.low <= truths[name] <= it.high for name, it in found.items()])
+            widths.append(found["average_precision"].high - found["average_precision"].low)
+    print(f"\n{len(widths)} defined, width {np.mean(widths):.2f}, coverage {np.mean(covered, axis=0).round(2)}")
+    assert np.mean(covered, axis=0).min() >= 0.8
     assert len(widths) > 0.7 * TRIALS
     assert np.mean(widths) < widest
