@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -85,7 +86,7 @@ def test_column_order_extra_columns_and_category_order_change_nothing(tmp_path):
     muddled[2] = muddled[2].rename(str.upper).with_columns(pl.col("CHANNEL").str.to_titlecase())
     fresh = table(99)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("secrets.token_bytes", lambda count: bytes(count))  # the same holdout in both runs
+        patch.setattr("participant.privacy.ledger.secrets", SimpleNamespace(token_bytes=bytes))  # the same holdout
         scores = [
             fedvigil.load_model(train(data, tmp_path / name, schema=agreed, privacy=False).model).predict_proba(fresh)
             for name, data, agreed in [
