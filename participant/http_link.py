@@ -9,7 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpx
 from pydantic import BaseModel, ValidationError
 
-from shared.errors import Refused, SettingsError, TooFrequent, Unreachable, explain
+from shared.errors import Refused, SettingsError, TooFrequent, TooLarge, Unreachable, explain
 from shared.protocol.access import Credential
 from shared.protocol.exchange import MAX_MESSAGE_BYTES, MAX_WAIT_SECONDS, Assignment, Hello, Poll, Receipt, Welcome
 from shared.signing import Signed
@@ -76,10 +76,12 @@ class Connection:
             raise Unreachable(self._diagnosis(error)) from error
         if response.is_success:
             return bytes(body)
-        detail = f"{self.url} answered {response.status_code}: {_detail(bytes(body))}"
-        if response.is_server_error or response.status_code == TooFrequent.status:
-            raise Unreachable(detail)
-        raise _REFUSALS.get(response.status_code, Refused)(detail)
+        status, detail = response.status_code, _detail(bytes(body))
+        text = f"{self.url} answered {status}: {detail or repr(body[:200].decode(errors='replace'))}"
+        # A page with no `detail` is a proxy's or a load balancer's, and no verdict of the coordinator.
+        if status >= 500 or status == TooFrequent.status or (detail is None and status != TooLarge.status):
+            raise Unreachable(text)
+        raise _REFUSALS.get(status, Refused)(text)
 
     def ask(self, method: str, path: str, message: BaseModel | None, reply: type[Reply]) -> Reply:
         try:
@@ -140,8 +142,8 @@ class _Problem(BaseModel):
     detail: str
 
 
-def _detail(body: bytes) -> str:
+def _detail(body: bytes) -> str | None:
     try:
         return _Problem.model_validate_json(body).detail
     except ValidationError:
-        return repr(body[:200].decode(errors="replace"))  # a proxy's own page
+        return None

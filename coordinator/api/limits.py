@@ -10,7 +10,7 @@ from shared.message import Message
 from shared.protocol.exchange import MAX_MESSAGE_BYTES
 
 MAX_DEPTH = 32
-STRANGER_BODY_BYTES = 16 * 2**10  # enough to join, or to sign in
+STRANGER_BODY_BYTES = 64 * 2**10  # enough to join, and for the dashboard's forms
 BURST_SECONDS = 10
 MAX_TRACKED_CALLERS = 10_000
 

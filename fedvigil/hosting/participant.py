@@ -55,7 +55,7 @@ class ParticipantHome:
             yield f"ledger      up to date, with room for {budget(ledger, policy).runs_left} more runs"
 
     def serve(self) -> None:
-        """The coordinator's loop runs on a thread, and the local API on this one. Either one's end stops both."""
+        """The coordinator's loop runs on a thread, and the local API on this one."""
         import uvicorn
 
         from coordinator.server import listen
@@ -99,7 +99,12 @@ class ParticipantHome:
                 client.run(stop)
             except Exception as failure:  # noqa: BLE001 - raised again on the main thread
                 failures.append(failure)
-                server.should_exit = True
+                client.problem = str(failure)
+                if models.versions.adopted():
+                    # Payments may depend on the scores, and no answer from the coordinator may stop those.
+                    log.error("this bank no longer takes part, and goes on scoring: %s", failure)
+                else:
+                    server.should_exit = True
 
         with listen(api.host, api.port) as listener:
             models.start()

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from participant.http_link import Connection, HttpLink
 from participant.privacy.ledger import Ledger
@@ -72,8 +72,11 @@ class PinnedLink(HttpLink):
         last = welcome.last_release
         if last is None or last.is_by(*self.identity.keys, *vouched):
             return last
-        if not last.is_by(last.key) or not self.ledger.lacks(last):
-            return None
+        try:
+            if not last.is_by(last.key) or not self.ledger.lacks(last):
+                return None
+        except ValidationError:
+            return None  # it is not even a release
         raise StaleLedger(
             f"the coordinator holds a release in this bank's name under the key {last.key}, which this home has no "
             "record of; restore a newer copy of the home or, if that key was this bank's, charge the gap with "

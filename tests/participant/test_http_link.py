@@ -13,7 +13,7 @@ from coordinator.operations import certificates
 from coordinator.server import listen
 from fedvigil.hosting.process import server_tls
 from participant.http_link import Connection
-from shared.errors import SettingsError, Unauthenticated, Unreachable
+from shared.errors import SettingsError, TooLarge, Unauthenticated, Unreachable
 from tests.hosted import Hosted, eventually, serving
 
 
@@ -109,6 +109,20 @@ def test_a_proxy_that_inspects_tls_works_only_once_the_bank_trusts_it(hosted, mo
         with pytest.raises(Unreachable, match="proxy_authority"):
             whoami(hosted.remote.credential)
         assert b"operator" in whoami(hosted.remote.credential, authority)
+
+
+@pytest.mark.parametrize(("status", "kind"), [(404, Unreachable), (403, Unreachable), (413, TooLarge)])
+def test_a_load_balancers_own_page_is_an_outage_unless_it_is_about_size(status, kind):
+    class Page(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(4096)
+            self.request.sendall(b"HTTP/1.1 %d No\r\nContent-Length: 10\r\n\r\n<p>no</p>\n" % status)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Page) as server:
+        threading.Thread(target=server.handle_request).start()
+        url = f"http://127.0.0.1:{server.server_address[1]}"
+        with Connection(url, "token") as connection, pytest.raises(kind, match=f"answered {status}: '<p>no"):
+            connection.call("GET", "/v1/me")
 
 
 def test_a_release_counts_once_and_is_charged_once_whenever_the_connection_breaks(hosted, monkeypatch):

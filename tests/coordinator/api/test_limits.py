@@ -30,7 +30,7 @@ def test_a_large_body_is_refused_with_its_size_and_the_limit(hosted):
     assert refusal(hosted.call(hosted.token, "POST", "/v1/runs", content=body)) == (413, expected)
     status, detail = refusal(hosted.call(hosted.token, "POST", "/v1/runs", content=iter([body, body])))
     assert (status, "has at least" in detail) == (413, True)
-    assert hosted.call(None, "POST", "/v1/runs", content=b"{" * 20_000).status_code == 401
+    assert hosted.call(None, "POST", "/v1/runs", content=b"{" * 70_000).status_code == 401
 
 
 def test_a_release_past_the_limit_is_sent_once_and_the_run_says_why(tmp_path):

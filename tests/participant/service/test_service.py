@@ -62,10 +62,23 @@ def test_a_banks_day_from_approval_to_scoring_to_revocation(tmp_path):
 
         hosted.remote.revoke("north", "unpaid fees")
         hosted.app.state.changes.close()  # ends the poll that is waiting
-        assert "unknown or was revoked" in service.communicate()[1].splitlines()[-1]
-        assert service.returncode == 1
+        assert "was revoked" in eventually(lambda: call("GET", "/v1/status").json()["problem"])
+        assert call("POST", "/v1/score", "scoring.token", json=row).json() == scored
+        with pytest.raises(Unreachable, match="is not ready"):
+            participant("health")
+        service.terminate()
+        assert "goes on scoring" in service.communicate()[1]
         with pytest.raises(Unreachable, match="nothing answers"):
             participant("health")
+
+
+def test_a_refusal_stops_a_bank_that_scores_nothing(tmp_path):
+    with Hosted(tmp_path) as hosted:
+        home = hosted.join("north")
+        hosted.remote.revoke("north", "unpaid fees")
+        words = [sys.executable, "-P", "-m", "fedvigil", "participant", "serve", "--home", home.folder]
+        done = subprocess.run(words, capture_output=True, text=True, check=False)
+    assert (done.returncode, "was revoked" in done.stderr.splitlines()[-1]) == (1, True)
 
 
 @pytest.mark.parametrize(
