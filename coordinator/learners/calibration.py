@@ -48,8 +48,10 @@ def calibration(query: ScoreHistogram, released: Estimate, units: float) -> tupl
 
     # Each test is also taken of pure noise, to see how much of it there is: `noises` is release × class × bins.
     noises = _counts(query, np.eye(query.length) * released.noise * units) if released.noise else np.zeros((1, 2, 1))
+    if fraud.sum() <= 2.5 * np.linalg.norm(noises[:, 1].sum(axis=-1)):
+        return 0.0, 1.0  # the frauds do not show, and any fit would be to the noise
     variances = ((_residuals(noises[:, 0], noises[:, 1], sigmoid(middles)) @ tests) ** 2).sum(axis=0)
-    variances += max(float(fraud.sum()), 1.0) * np.array([0.7, 0.2])  # the holdout is only a sample
+    variances += (fraud.sum() + 1) * np.array([0.7, 0.2])  # the holdout is only a sample
 
     shifts, log_stretches = np.meshgrid(DOUBTS * SHIFT_DOUBT, DOUBTS * LOG_STRETCH_DOUBT)
     margins = pivot + shifts[..., None] + np.exp(log_stretches)[..., None] * (middles - pivot)
