@@ -10,7 +10,6 @@ import polars as pl
 import uvicorn
 from fastapi import FastAPI
 from fastapi.responses import PlainTextResponse
-from shared.models.mlp import MlpModel
 
 from participant.scoring.routes import adoption_routes, scoring_routes
 from shared.errors import Refused
@@ -20,6 +19,7 @@ from shared.models.encoder_terms import Blank, Level, Ramp, Slope
 from shared.models.file import ModelFile
 from shared.models.flat import Network
 from shared.models.linear import LinearModel
+from shared.models.mlp import MlpModel
 from shared.models.tree import Split, Tree
 from shared.models.trees import TreeModel
 from shared.schema import Column, Schema

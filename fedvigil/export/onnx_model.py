@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from onnx import TensorProto, checker, helper, numpy_helper
-from shared.models.mlp import MlpModel
 
 from fedvigil.export.onnx_graph import Graph
 from fedvigil.export.spellings import Spellings
@@ -15,6 +14,7 @@ from shared.models.edition import EditionModel
 from shared.models.encoder import Encoder
 from shared.models.encoder_terms import FAR, SLOPE_LIMIT, Blank, Level, Ramp, Slope
 from shared.models.linear import LinearModel
+from shared.models.mlp import MlpModel
 from shared.models.registry import AnyModel
 from shared.models.tree import Branch, Split
 from shared.models.trees import TreeModel
