@@ -14,6 +14,8 @@ from shared.mechanism import PrivacyUnit
 from shared.models.encoder import Encoder
 from shared.models.encoder_terms import Slope
 from shared.models.linear import LinearModel
+from shared.models.tree import Split, Tree
+from shared.models.trees import TreeModel
 from shared.options.run import RunOptions
 from shared.options.training import SmoteOptions
 from shared.protocol.measure import Measure, Request
@@ -24,6 +26,7 @@ from shared.queries.counts import Counts, ReleasedCounts
 from shared.queries.newton import Curvature, Gradient
 from shared.queries.registry import AnyQuery
 from shared.queries.scores import ScoreHistogram
+from shared.queries.trees import LeafSums
 from shared.schema import Column, Schema
 
 DELTA = 1e-6
@@ -73,14 +76,14 @@ def _measure(query: AnyQuery, times: int = 1) -> Measure:
     return Measure(requests={f"sum_{number}": request for number in range(times)})
 
 
-def _train(learning_rate: float, epochs: int, batches: int, smote: Rebalance | None = None) -> Train:
+def _train(learning_rate: float, epochs: int, smote: Rebalance | None = None) -> Train:
     return Train(
         inputs=COLUMNS,
         encoder=ENCODER,
         parameters=np.zeros(3),
         first_epoch=0,
         epochs=epochs,
-        batches=batches,
+        batches=1,  # the worst case: more batches add more noise to the update
         learning_rate=learning_rate,
         stride=1e6,
         smote=smote,
@@ -90,6 +93,8 @@ def _train(learning_rate: float, epochs: int, batches: int, smote: Rebalance | N
 
 
 _GRADIENT = Gradient(model=MODEL, scales=(1, 1, 1), clip=0.5)
+_NO_TREES = TreeModel(inputs=COLUMNS, base=0, trees=(), typical=(0, 0))
+_STUMPS = tuple(Tree(splits=(Split(0, place, 0.0),), values=(3, 3)) for place in range(2))
 _SMOTE = Rebalance(options=SmoteOptions(ratio=0.5), pool=np.full(2, 8.0))
 
 CASES = {
@@ -98,8 +103,9 @@ CASES = {
     "Gradient, customer": Case("customer", _measure(_GRADIENT)),
     "Gradient, institution": Case("institution", _measure(_GRADIENT)),
     "Curvature, row": Case("row", _measure(Curvature(model=MODEL, scales=(1, 1, 1), clip=0.5))),
+    "Leaf sums, row": Case("row", _measure(LeafSums(model=_NO_TREES, probes=_STUMPS, clip=0.5))),
     "Score histogram, customer": Case("customer", _measure(ScoreHistogram(model=MODEL, edges=(-1,)))),
     # Small steps keep the planted unit's gradient at the clip, and pointing one way, from first to last.
-    "2 local epochs with SMOTE, row": Case("row", _train(1e-3, epochs=2, batches=2, smote=_SMOTE)),
-    "Local update, institution": Case("institution", _train(1.0, epochs=1, batches=1)),
+    "2 local epochs with SMOTE, row": Case("row", _train(1e-3, epochs=2, smote=_SMOTE)),
+    "Local update, institution": Case("institution", _train(1.0, epochs=1)),
 }

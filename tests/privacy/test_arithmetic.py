@@ -15,6 +15,7 @@ from shared.models.encoder import Encoder
 from shared.models.encoder_terms import Blank
 from shared.models.flat import Network
 from shared.models.linear import LinearModel
+from shared.models.mlp import MlpModel
 from shared.models.tree import Tree
 from shared.models.trees import TreeModel
 from shared.queries.counts import ReleasedCounts
@@ -53,12 +54,17 @@ def linear(random, reach=None):
     )
 
 
+def mlp(random):
+    parameters = random.normal(size=Network(TERMS, (8,)).size)
+    return MlpModel(inputs=COLUMNS, encoder=encoder_of(random), hidden=(8,), parameters=parameters)
+
+
 def stumps(random):
     trees = [Tree(splits=(), values=(value,)) for value in random.normal(size=TERMS)]
     return TreeModel(inputs=COLUMNS, base=0, trees=trees, typical=(None,) * 4)
 
 
-@pytest.mark.parametrize("make", [linear, lambda random: linear(random, reach=3), stumps])
+@pytest.mark.parametrize("make", [linear, lambda random: linear(random, reach=3), mlp, stumps])
 def test_an_edge_within_rounding_error_of_a_score_moves_no_other_row(make):
     for seed in range(4):
         model = make(np.random.default_rng(seed))

@@ -12,16 +12,19 @@ from shared.models.encoder import Encoder
 from shared.models.encoder_terms import Blank, Level, Ramp, Slope
 from shared.models.flat import Network
 from shared.models.linear import LinearModel
+from shared.models.tree import Split, Tree
+from shared.models.trees import TreeModel
 from shared.protocol.train import Rebalance
 from shared.queries.counts import ReleasedCounts
-from shared.queries.histogram import Cells, Histogram
+from shared.queries.histogram import Cells, Histogram, TermMeans
 from shared.queries.moments import FraudMoments
 from shared.queries.newton import Curvature, Gradient
 from shared.queries.scores import ScoreHistogram
+from shared.queries.trees import Cuts, LeafSums, SplitHistograms, TreeSlopes
 from tests.privacy.mock_coordinator import make_terms, measure, train
 from tests.privacy.neighbours import COLUMNS, SECRET, UNIT_POLICIES, make_records, odd_banks
 
-TASKS = 12
+TASKS = 8
 
 
 def extreme_encoder(pick):
@@ -50,11 +53,19 @@ def extreme_work(seed, unit):
     encoder, clip, mu2 = extreme_encoder(pick), pick(1e-6, 1e6), pick(1e-14, 1e4)
     model = LinearModel(inputs=COLUMNS, encoder=encoder, weights=weights(encoder.width), intercept=pick(-1e6, 0, 1e6))
     derivative = {"model": model, "scales": random.choice([1e-6, 1e6], encoder.width + 1), "clip": clip}
+    cells = [Cells(input=at, edges=pick((), (-1e308, 0, 1e308))) for at in range(4)]
+    splits = [Split(leaf, pick(0, 1, 2, 3), pick(-1e308, 0, 1e308), pick(False, True)) for leaf in range(pick(0, 3))]
+    trees = [Tree(splits=splits, values=weights(len(splits) + 1)) for _ in range(2)]
+    forest = TreeModel(inputs=COLUMNS, base=pick(-1e6, 0, 1e6), trees=trees[: pick(0, 2)], typical=(None,) * 4)
     for query in [
-        Histogram(inputs=COLUMNS, cells=[Cells(input=at, edges=pick((), (-1e308, 0, 1e308))) for at in range(4)]),
+        Histogram(inputs=COLUMNS, cells=cells),
+        TermMeans(inputs=COLUMNS, encoder=encoder, clip=clip),
+        TreeSlopes(model=forest, probes=trees, clip=clip),
+        LeafSums(model=forest, probes=trees, clip=clip),
+        SplitHistograms(model=forest, probes=trees, cuts=[Cuts(cells=cells)] * 2),
         Gradient(**derivative, fraud_rate=pick(None, 1e-300, 1 - 1e-16)),
         Curvature(**derivative),
-        ScoreHistogram(model=model, edges=(-1e6, 0, 1e6)),
+        ScoreHistogram(model=pick(model, forest), edges=(-1e6, 0, 1e6)),
         FraudMoments(inputs=COLUMNS, encoder=encoder),
     ]:
         yield measure(query, mu2, pick("training", "holdout", "all"))
