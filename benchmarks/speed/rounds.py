@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.speed.measuring import FEDVIGIL, Bench, Command, generated_table, peak_memory, seconds, show
-from benchmarks.splits import deal
+from benchmarks.splits import load_split
 
 BANKS = 5
 FLOWER = Path(__file__).with_name("peers") / "flower_federation.py"
@@ -16,11 +16,11 @@ FEW_ROUNDS, MANY_ROUNDS = 10, 210
 
 def measure(bench: Bench) -> None:
     if bench.data:
-        table = pl.read_parquet(bench.data / "card_fraud.parquet").rename({"Class": "fraud"})
+        split = load_split(bench.data, "card_fraud", 0, BANKS)
+        tables = [table.rename({split.label: "fraud"}) for table in split.banks]
     else:
-        table = generated_table(275_000)
-    owner = deal(table["fraud"].to_numpy(), BANKS, 0)
-    files = _write(bench.folder / "full", [table.filter(owner == bank) for bank in range(BANKS)])
+        tables = [generated_table(15_000 * number, seed=number) for number in range(1, BANKS + 1)]
+    files = _write(bench.folder / "full", tables)
     tiny = _write(bench.folder / "tiny", [generated_table(20, 1, seed) for seed in range(BANKS)])
     out = bench.folder / "run"
 
