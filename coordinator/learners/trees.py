@@ -2,7 +2,7 @@
 
 import math
 
-from coordinator.learners.evaluation import evaluate
+from coordinator.learners.calibration import calibrate_and_propose
 from coordinator.learners.learner import Context, Stage
 from coordinator.learners.survey import survey
 from coordinator.learners.survey_spreads import Distribution, Frequencies
@@ -17,7 +17,7 @@ def trees(context: Context) -> Stage[None]:
     empty = TreeModel(inputs=context.columns, base=base, trees=(), typical=tuple(map(_typical, found.spreads)))
     boost = boost_privately if context.options.privacy else boost_greedily
     model = yield from boost(context, found, empty)
-    context.propose(model, (yield from evaluate(context, model, 1 - found.holdout_spent)))
+    yield from calibrate_and_propose(context, model, model.rescaled, 1 - found.holdout_spent)
 
 
 def _typical(spread: Distribution | Frequencies) -> float | None:

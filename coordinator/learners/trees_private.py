@@ -17,13 +17,13 @@ from shared.models.tree import Split, Tree
 from shared.models.trees import MAX_TREES, TreeModel
 from shared.queries.trees import LeafSums, TreeSlopes
 
-SCREENING_SHARE = 0.25
+SCREENING_SHARE = 0.33
 UNSCREENED = 0.03  # the part of the draws that goes to all ladders alike
 TREES_A_ROUND = 32
 DEPTH = 3
 FIRST_CLIP, CLIP = 0.7, 0.45  # after the first round, only frauds that the model misses have large residuals
 RATE = 3.0  # a round's trees seldom test the same thing, so their mean step would be far too short
-LONGEST_STEP = 2.2
+LONGEST_STEP = 1.9
 
 EVERYONE = Tree(splits=(), values=(0.2,))
 

@@ -57,12 +57,7 @@ class Mix:
         return cls(START + blend, *_calibrate(blends[blend], holdout.labels, blends[0.0]))
 
     def apply(self, consortium: AnyModel, local: TreeModel) -> EditionModel:
-        scaled = TreeModel(
-            inputs=local.inputs,
-            base=self.slope * local.base + self.shift,
-            trees=tuple(tree.scaled(self.slope) for tree in local.trees),
-            typical=local.typical,
-        )
+        scaled = local.rescaled(self.shift, self.slope)
         return EditionModel(inputs=local.inputs, consortium=consortium, weight=self.slope * self.weight, local=scaled)
 
 
