@@ -10,7 +10,7 @@ from participant.edition.options import ReportOptions
 from participant.edition.page import render
 from participant.edition.recipe import Rows, make_editions, train_alone
 from participant.edition.report import Detector, Report
-from participant.holdings import holdings_of
+from participant.holdings import records_of
 from participant.privacy.snapshot import Snapshot
 from participant.tables.conforming import Conformed
 from shared.arrays import Floats
@@ -40,7 +40,7 @@ def build_edition(
         raise ModelFileError(f"this is already the edition of {consortium.edition_of}; give the consortium model")
     if missing := table.schema.lacks(consortium.agreed_schema):
         raise DataError(f"{bank} lacks {missing}, which the consortium model needs. Give the table that the run used.")
-    records = holdings_of(table).records(model.inputs)
+    records = records_of(table, model.inputs)
     held_out = Snapshot(records, secret).held_out
     units = np.arange(len(table)) if records.customers is None else records.customers
     rows = Rows(records.values, records.labels, units, model.margins(records.values))

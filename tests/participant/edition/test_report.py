@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from participant.edition.ranking import alerted, rank
-from participant.holdings import holdings_of
+from participant.holdings import records_of
 from participant.privacy.snapshot import Snapshot
 from shared.errors import DataError
 from tests.participant.edition.bank import SCHEMA, Built, payments
@@ -28,7 +28,7 @@ def built(tmp_path_factory, frame):
 
 
 def test_figures_are_exact_and_come_from_the_runs_own_holdout(built, frame):
-    holdout = frame.filter(Snapshot(holdings_of(built.table).records(SCHEMA.columns), b"secret").held_out)
+    holdout = frame.filter(Snapshot(records_of(built.table, SCHEMA.columns), b"secret").held_out)
     caught = holdout.top_k(int(0.02 * len(holdout)), by="old").filter("fraud")
     found = built.report.holdout.detectors["incumbent"]
     assert (built.report.holdout.rows, built.report.holdout.frauds) == (len(holdout), holdout["fraud"].sum())
