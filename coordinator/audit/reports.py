@@ -1,14 +1,12 @@
 """The audit tables as the API shows them. `only_bank` is a member's name: it then sees no other bank's figures."""
 
 import json
-import operator
-from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Column, Connection, false, func, select
+from sqlalchemy import Column, ColumnElement, Connection, false, select
 
-from coordinator.audit.log import timestamp
 from coordinator.audit.selection import Filters, Paging, Selection
+from coordinator.audit.spans import first_version_from, page_in_span
 from coordinator.database.paging import page
 from coordinator.database.tables import AnyRow, AnySelect, audit_events, contributions, run_banks, runs, versions
 from coordinator.runs.stored import parse_terms, spending
@@ -28,33 +26,38 @@ def list_events(connection: Connection, chosen: Selection, only_bank: str | None
     # and each pair of the other filters has an index, so the rest are hidden from the planner in an expression.
     indexed = ["version"] if chosen.version else list(wanted)[:2]
     columns = {name: audit_events.c[name] if name in indexed else audit_events.c[name].concat("") for name in wanted}
-    query = select(audit_events).where(*(columns[name] == value for name, value in wanted.items()))
-    query = _while_logged(connection, _allowed(query, chosen, only_bank), audit_events.c.sequence, chosen)
+    query = _allowed(select(audit_events), chosen, only_bank)
+    if indexed:
+        query = _led_by(query, columns[indexed[0]], wanted.pop(indexed[0]), chosen)
+    query = query.where(*(columns[name] == value for name, value in wanted.items()))
 
     def view(row: AnyRow) -> EventView:
         return EventView(**row._asdict() | {"details": json.loads(row.details)})
 
-    return page(connection, query, audit_events.c.sequence, chosen.after, chosen.limit, view, chosen.newest_first)
+    return page_in_span(connection, query, audit_events.c.sequence, chosen, view)
 
 
 def list_contributions(connection: Connection, chosen: Selection, only_bank: str | None) -> Page[ContributionView]:
     """A version's contributions are all those up to its round. A span of time lists releases in order of arrival."""
-    query = select(*contributions.c[(*ContributionView.model_fields, "event")])
-    if bank := only_bank or chosen.bank:
+    query = select(*contributions.c[tuple(ContributionView.model_fields)])
+    query, bank = _allowed(query, chosen, only_bank), only_bank or chosen.bank
+    if chosen.run:
         # A run is a far shorter way to a bank's part in it than the bank's whole history is.
-        query = query.where((contributions.c.bank.concat("") if chosen.run else contributions.c.bank) == bank)
-    query = _allowed(query, chosen, only_bank).filter_by(**_given(run=chosen.run))
+        query = _led_by(query, contributions.c.run, chosen.run, chosen)
+        query = query.where(contributions.c.bank.concat("") == bank) if bank else query
+    elif bank:
+        query = _led_by(query, contributions.c.bank, bank, chosen)
     if chosen.version:
         query = query.where(contributions.c.round <= _round_of(connection, chosen))
     key: Any = contributions.c.id
     if chosen.since or chosen.until:
-        key = (contributions.c.event + 0).label("arrival") if chosen.run else contributions.c.event
-        query = _while_logged(connection, query.add_columns(key) if chosen.run else query, key, chosen)
+        key = (contributions.c.event + 0 if chosen.run else contributions.c.event).label("arrival")
+        query = query.add_columns(key).where(key.is_not(None))
 
     def view(row: AnyRow) -> ContributionView:
         return ContributionView.model_validate(row, from_attributes=True)
 
-    return page(connection, query, key, chosen.after, chosen.limit, view, chosen.newest_first)
+    return page_in_span(connection, query, key, chosen, view)
 
 
 def list_versions(
@@ -63,14 +66,13 @@ def list_versions(
     query = select(*versions.c[tuple(VersionView.model_fields)])
     query = query.filter_by(**_given(run=chosen.run, number=chosen.version, state=state))
     query = of_bank(_allowed(query, chosen, only_bank), versions.c.run, only_bank or chosen.bank)
-    query = _while_created(query, versions.c.created_at, chosen)
 
     def view(row: AnyRow) -> VersionView:
         # Hits quote the coefficients of a version that members may not fetch until it is accepted.
         is_shown = row.hits and (only_bank is None or row.state == "accepted")
         return VersionView(**row._asdict() | {"hits": HITS.validate_json(row.hits) if is_shown else []})
 
-    return page(connection, query, versions.c.id, chosen.after, chosen.limit, view, chosen.newest_first)
+    return page_in_span(connection, query, versions.c.id, chosen, view, first_version_from)
 
 
 def list_spending(connection: Connection, chosen: Selection, only_bank: str | None) -> Page[Spending]:
@@ -86,7 +88,11 @@ def list_spending(connection: Connection, chosen: Selection, only_bank: str | No
         ]
 
     query = _allowed(select(*runs.c["number", "id", "terms"]).filter_by(**_given(id=chosen.run)), chosen, only_bank)
-    query = _while_created(of_bank(query, runs.c.id, wanted), runs.c.created_at, chosen)
+    query = of_bank(query, runs.c.id, wanted)
+    if chosen.since:
+        query = query.where(runs.c.created_at >= chosen.since.timestamp())
+    if chosen.until:
+        query = query.where(runs.c.created_at < chosen.until.timestamp())
     by_run = page(
         connection, query, runs.c.number, chosen.after, min(chosen.limit, RUNS_PER_PAGE), view, chosen.newest_first
     )
@@ -95,6 +101,14 @@ def list_spending(connection: Connection, chosen: Selection, only_bank: str | No
 
 def _given(**wanted: object) -> dict[str, object]:
     return {name: value for name, value in wanted.items() if value is not None}
+
+
+def _led_by(query: AnySelect, column: ColumnElement[Any], value: object, chosen: Selection) -> AnySelect:
+    """Where the column equals the value, said so that only an index which begins with it gives the rows in order.
+
+    After a plain `=`, PostgreSQL bets on finding a page soon in the table's own order, and may read all of the table.
+    """
+    return query.where(column.in_([value, value])).order_by(column.desc() if chosen.newest_first else column)
 
 
 def _allowed(query: AnySelect, chosen: Filters, only_bank: str | None) -> AnySelect:
@@ -115,25 +129,3 @@ def _round_of(connection: Connection, chosen: Filters) -> int:
         raise Invalid(f"version {chosen.version} needs a run, since each run numbers its own versions; add `run`")
     found = connection.scalar(select(versions.c.round).filter_by(run=chosen.run, number=chosen.version))
     return -1 if found is None else int(found)
-
-
-def _while_logged(connection: Connection, query: AnySelect, sequence: Column[int], chosen: Filters) -> AnySelect:
-    """Times never run backwards in the log, so a span of time is a range of sequences, which every index ends in."""
-    for moment, compare in ((chosen.since, operator.ge), (chosen.until, operator.lt)):
-        if moment:
-            query = query.where(compare(sequence, _first_from(connection, moment)))
-    return query
-
-
-def _first_from(connection: Connection, moment: datetime) -> int:
-    at, sequence = audit_events.c["at", "sequence"]
-    first = connection.scalar(select(func.min(at)).where(at >= timestamp(moment.timestamp())))
-    if first is None:
-        return int(connection.scalar(select(func.max(sequence))) or 0) + 1
-    return int(min(connection.scalars(select(sequence).where(at == first))))
-
-
-def _while_created(query: AnySelect, created_at: Column[float], chosen: Filters) -> AnySelect:
-    if chosen.since:
-        query = query.where(created_at >= chosen.since.timestamp())
-    return query.where(created_at < chosen.until.timestamp()) if chosen.until else query
