@@ -20,7 +20,7 @@ from tests.consortium import Consortium
 
 POLICY = {"allow_shared_noise": True, "allow_no_privacy": True, "run_epsilon": 8, "lifetime_epsilon": 1000}
 # The data has the opposite sign, and at this ε no noise hides that.
-HOLDING = {"epsilon": 8, "review": {"rules": [{"feature": "amount", "sign": "negative"}]}}
+HOLDING = {"epsilon": 8, "rounds": 2, "review": {"rules": [{"feature": "amount", "sign": "negative"}]}}
 
 
 def found(folder, location=None):
@@ -53,7 +53,7 @@ def rotate_key(group, name):
 
 def troubled_run(group, look):
     """A release that is not finite, a late one, a malformed one, a stray one, and a bank that is suspended."""
-    group.submit(rounds=4)
+    group.submit(rounds=3)
     group.until("training")
     broken = group.forge("bank-0", sums=lambda release: {name: it * np.nan for name, it in release.sums.items()})
     late = group.forge("bank-1")
@@ -126,7 +126,7 @@ def live_through(group):
         runs[story.__name__] = group.run
     group.old_signer = group.signers["bank-0"]
     rotate_key(group, "bank-0")
-    runs["plain_run"] = group.submit(rounds=2)
+    runs["plain_run"] = group.submit(rounds=1)
     while group.finish().state == "held":
         review(group, "approve")
     write(group, publish, runs["troubled_run"], 2, "operator", "rolled back")

@@ -1,13 +1,13 @@
 """Each kind of tampering is caught and named: by an administrator without the key, and by a coordinator with it."""
 
 import json
-from contextlib import closing
 
 import pytest
 
 from coordinator.audit.log import HASHED
 from coordinator.audit.verify import verify_database
 from coordinator.database import tables
+from coordinator.runs.versions import publish
 from shared.errors import SettingsError
 from shared.models.file import ModelFile
 from shared.protocol.task import Release
@@ -91,44 +91,51 @@ def test_hashing_the_chain_again_does_not_help_without_the_key(copy):
 
 
 @pytest.mark.parametrize("table", UNCOVERED)
-def test_a_change_to_any_column_of_a_side_table_is_named(consortium, tmp_path, table):
-
-    group = consortium()
-    group.submit(rounds=1, review={"hold_sign_flips": False})
-    group.finish()
-    with closing(Copy(group.location, tmp_path / "copy.db")) as copy:
-        row = copy.one(f"SELECT rowid AS place, * FROM {table} ORDER BY rowid DESC")
-        for column in {*tables.metadata.tables[table].c.keys()} - UNCOVERED[table]:
-            change = f'UPDATE {table} SET "{column}" = ? WHERE rowid = ?'
-            copy.one(change, "{}" if column == "evaluation" else other(row[column]), row["place"])
-            rows = [fault.row for fault in verify_database(copy.path).faults]
-            assert any(it.startswith(f"{table}, ") for it in rows), column
-            copy.one(change, row[column], row["place"])
-        assert verify_database(copy.path).ok
+def test_a_change_to_any_column_of_a_side_table_is_named(short, table):
+    row = short.one(f"SELECT rowid AS place, * FROM {table} ORDER BY rowid DESC")
+    for column in {*tables.metadata.tables[table].c.keys()} - UNCOVERED[table]:
+        change = f'UPDATE {table} SET "{column}" = ? WHERE rowid = ?'
+        short.one(change, "{}" if column == "evaluation" else other(row[column]), row["place"])
+        assert any(fault.row.startswith(f"{table}, ") for fault in verify_database(short.path).faults), column
+        short.one(change, row[column], row["place"])
+    assert verify_database(short.path).ok
 
 
 @pytest.mark.parametrize("table", UNCOVERED)
-def test_a_removed_side_row_is_named(copy, table):
-    copy.one(f"DELETE FROM {table} WHERE rowid = 2")
-    fault = first_fault(copy)
+def test_a_removed_side_row_is_named(short, table):
+    short.one(f"DELETE FROM {table} WHERE rowid = 1")
+    fault = first_fault(short)
     assert (fault.problem, fault.row.split(",")[0]) == ("removed", table)
 
 
-@pytest.mark.parametrize(
-    ("script", "problem", "row"),
-    [
-        ("INSERT INTO principals VALUES ('x', 'operator', 'active', 'h', NULL, 1, NULL)", "inserted", "principals"),
-        ("UPDATE contributions SET state = 'accepted' WHERE state = 'excluded'", "changed", "contributions"),
-        ("UPDATE versions SET state = 'accepted' WHERE state = 'rejected'", "changed", "versions"),
-        ("UPDATE versions SET hits = '[]' WHERE hits IS NOT NULL", "changed", "versions"),
-        ("UPDATE rounds SET keys_out = 0 WHERE state = 'abandoned'", "changed", "rounds"),
-        ("UPDATE versions SET published_at = -published_at", "changed", "versions"),
-    ],
-)
-def test_rewriting_a_decision_in_the_tables_is_named(copy, script, problem, row):
-    copy.sql.executescript(script)
-    fault = first_fault(copy)
-    assert (fault.problem, fault.row.split(",")[0]) == (problem, row)
+def test_decisions_rewritten_in_the_tables_are_each_named_in_the_order_of_the_log(copy):
+    copy.sql.executescript("""
+        INSERT INTO principals (name, role, status, created_at) VALUES ('intruder', 'operator', 'active', 1);
+        UPDATE versions SET state = 'accepted' WHERE id = (SELECT max(id) FROM versions WHERE state = 'rejected');
+        UPDATE rounds SET keys_out = 0 WHERE state = 'abandoned' AND keys_out;
+        UPDATE contributions SET state = 'accepted' WHERE state = 'excluded';
+        UPDATE versions SET hits = '[]' WHERE id = (SELECT min(id) FROM versions WHERE hits IS NOT NULL)""")
+    faults = verify_database(copy.path).faults
+    wanted = [
+        "its hits is",
+        "its state is 'accepted'",
+        "its keys_out is",
+        "its state is 'accepted'",
+        "no event made it",
+    ]
+    assert [words in fault.detail for words, fault in zip(wanted, faults, strict=True)] == [True] * 5
+
+
+def test_nudging_an_earlier_publication_past_the_last_one_is_caught(consortium):
+    group = consortium()
+    group.submit(rounds=1, review={"hold_sign_flips": False})
+    group.finish()
+    with group.database.write() as transaction:
+        publish(transaction, group.run, 1)
+        publish(transaction, group.run, 2)
+        nudged = tables.versions.update().filter_by(number=1).values(published_at=transaction.now + 0.5)
+        transaction.connection.execute(nudged)
+    assert "reordered" in [fault.problem for fault in verify_database(group.location).faults]
 
 
 def test_a_release_under_a_key_that_the_bank_had_given_up_is_forged(lived, copy):
@@ -206,12 +213,12 @@ def test_a_version_that_the_releases_do_not_give_is_caught_though_properly_signe
     assert field in fault.detail
 
 
-def test_a_coordinator_cannot_put_words_in_a_banks_mouth(lived, copy):
-    row = copy.one("SELECT * FROM contributions WHERE round = 1 AND state = 'accepted'")
+def test_a_coordinator_cannot_put_words_in_a_banks_mouth(one_run, short):
+    row = short.one("SELECT * FROM contributions WHERE round = 1 AND state = 'accepted'")
     release = Release.model_validate_json(row["body"])
     doubled = release.model_copy(update={"sums": {name: 2 * values for name, values in release.sums.items()}})
-    swap(copy, lived, "contributions", "body", f"id = {row['id']}", doubled.model_dump_json())
-    assert named(first_fault(copy)) == ("forged", row["event"])
+    swap(short, one_run, "contributions", "body", f"id = {row['id']}", doubled.model_dump_json())
+    assert named(first_fault(short)) == ("forged", row["event"])
 
 
 def test_a_task_that_the_learner_did_not_ask_is_caught(lived, copy):
@@ -234,14 +241,14 @@ def test_a_task_that_the_learner_did_not_ask_is_caught(lived, copy):
     ("column", "path", "check"),
     [("training_mu2", "$.training_mu2", "epsilon"), ("anomaly", '$.findings."bank-0".anomaly', "replay")],
 )
-def test_a_figure_understated_in_both_the_log_and_the_table_is_caught(lived, copy, column, path, check):
-    row = copy.one("SELECT * FROM contributions WHERE round = 2 AND bank = 'bank-0'")
-    copy.one(f"UPDATE contributions SET {column} = 0.0001 WHERE id = ?", row["id"])
+def test_a_figure_understated_in_both_the_log_and_the_table_is_caught(one_run, short, column, path, check):
+    row = short.one("SELECT * FROM contributions WHERE round = 2 AND bank = 'bank-0'")
+    short.one(f"UPDATE contributions SET {column} = 0.0001 WHERE id = ?", row["id"])
     where = "sequence = ?" if check == "epsilon" else "kind = 'round.aggregated' AND round = 2 AND run = ?"
     change = f"UPDATE audit_events SET details = json_set(details, ?, 0.0001) WHERE {where}"
-    copy.one(change, path, row["event" if check == "epsilon" else "run"])
-    copy.reseal(lived.signer)
-    assert first_fault(copy).check == check
+    short.one(change, path, row["event" if check == "epsilon" else "run"])
+    short.reseal(one_run.signer)
+    assert first_fault(short).check == check
 
 
 def test_publishing_a_rejected_version_is_caught_though_logged(lived, copy):

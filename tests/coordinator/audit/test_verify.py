@@ -15,7 +15,7 @@ from coordinator.audit.verify import verify_database
 from shared.accounting import epsilon_of
 from shared.errors import StorageError
 from shared.protocol.task import Release
-from tests.coordinator.audit.eventful import STORIES, found, masked_run, reviewed_run
+from tests.coordinator.audit.eventful import found, masked_run, reviewed_run, troubled_run
 
 
 def assert_verifies(group):
@@ -49,7 +49,7 @@ def test_each_recomputed_epsilon_is_the_one_in_the_banks_own_ledger(lived):
         assert it.epsilon == pytest.approx(epsilon_of(charged, 1e-6))
 
 
-@pytest.mark.parametrize("story", STORIES)
+@pytest.mark.parametrize("story", [troubled_run, reviewed_run, masked_run])
 def test_a_run_verifies_while_it_is_under_way(story, tmp_path):
     with found(tmp_path) as group:
         story(group, lambda: assert_verifies(group))
@@ -70,7 +70,6 @@ def test_a_round_that_has_closed_but_is_not_yet_settled_verifies(tmp_path):
 def test_postgresql_verifies_and_shows_tampering(tmp_path, postgres_url):
     with found(tmp_path, postgres_url) as group:
         reviewed_run(group, lambda: None)
-        masked_run(group, lambda: None)
         assert_verifies(group)
     with psycopg.connect(postgres_url, autocommit=True) as administrator:
         administrator.execute("UPDATE contributions SET weight = 0.9 WHERE id = 12")

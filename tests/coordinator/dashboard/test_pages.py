@@ -1,7 +1,6 @@
 """The dashboard over HTTP: who gets in, who sees what, and who may press which button."""
 
 import re
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -12,14 +11,12 @@ from coordinator.dashboard import session
 from coordinator.dashboard.drivers import drivers_of
 from coordinator.dashboard.plots import Axis
 from coordinator.dashboard.routes import router
-from coordinator.learners.registry import LEARNERS
 from shared.models.encoder import Encoder
 from shared.models.encoder_terms import Level, Ramp, Slope
 from shared.models.file import ModelFile
 from shared.models.linear import LinearModel
-from shared.options.run import ModelName
 from shared.schema import Column, Schema
-from tests.coordinator.audit.eventful import HOLDING, found, hold, live_through, review, write
+from tests.coordinator.audit.eventful import HOLDING, hold, review, write
 from tests.coordinator.audit.serving import serving
 from tests.coordinator.dashboard.conftest import Site
 
@@ -109,10 +106,9 @@ def test_each_button_is_shown_to_and_works_for_its_roles_only(site):
     assert verify_database(group.location).faults == []
 
 
-def test_every_link_leads_to_a_page_and_a_member_finds_no_rivals_figures(tmp_path):
-
-    with found(tmp_path) as group, serving(group.database) as client:
-        runs, site = live_through(group), Site(group, client)
+def test_every_link_leads_to_a_page_and_a_member_finds_no_rivals_figures(lived):
+    with serving(lived.database) as client:
+        runs, site = lived.runs, Site(lived, client)
         site.sign_in("auditor")
         pages = crawl(site)
         assert "Privacy is off" in pages[f"/dashboard/runs/{runs['cancelled_run']}"]
@@ -130,10 +126,10 @@ def test_every_link_leads_to_a_page_and_a_member_finds_no_rivals_figures(tmp_pat
         assert {site.get(path).status_code for path in ("/reviews", rejected, f"{rejected}/model.json")} == {403}
 
 
-@pytest.mark.parametrize("model", [name for name in get_args(ModelName) if name in LEARNERS])
-def test_every_kind_of_model_verifies_and_is_drawn(site, model):
+@pytest.mark.parametrize("model", ["trees", "mlp"])
+def test_the_other_kinds_of_model_verify_and_are_drawn(site, model):
     group = site.group
-    group.submit(model=model, epsilon=8, rounds=3)
+    group.submit(model=model, epsilon=8, rounds=2)
     while group.finish().state == "held":
         review(group, "approve")
     assert verify_database(group.location).faults == []
@@ -143,6 +139,15 @@ def test_every_kind_of_model_verifies_and_is_drawn(site, model):
         assert "Shape curve of amount" in text
         assert f"{group.view().evaluation.overall.average_precision.value:.3f}" in text
         assert not re.search(r"\b(nan|inf|None)\b", text)
+
+
+def test_a_run_with_several_evaluations_plots_each_of_them(site):
+    site.group.submit(model="logistic", privacy=False, rounds=3, evaluation={"every": 1, "early_stopping": True})
+    site.group.finish()
+    site.sign_in("auditor")
+    plotted = re.findall(r"<title>Round (\d+): Average precision", site.get(f"/runs/{site.group.run}").text)
+    assert plotted == [str(it.number) for it in site.group.rounds() if it.evaluation]
+    assert len(plotted) >= 3
 
 
 def test_bad_input_gets_a_page_that_says_what_is_wrong(site):
