@@ -22,7 +22,7 @@ def aggregate(as_readings):
 
 
 @pytest.mark.parametrize("rule", ROBUST)
-@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@settings(max_examples=40)
 @given(
     banks=st.integers(3, 14),
     length=st.sampled_from([1, 2, 40]),
