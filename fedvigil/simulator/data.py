@@ -1,5 +1,6 @@
 """Read and check every simulated bank's data before anything starts."""
 
+import logging
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -18,7 +19,8 @@ from participant.holdings import records_of
 from participant.privacy.partitioned import Partitioned
 from participant.privacy.snapshot import Records
 from participant.shelving import Shelf, is_large, shelve
-from participant.tables import Conformed, Source, Table, draft_schema, from_frame, read_batches, read_table
+from participant.tables import Conformed, Source, Table, from_frame, read_batches, read_table
+from participant.tables.drafting import draft
 from participant.tables.schema_file import read_schema
 from participant.tables.source import as_source, parse_source
 from shared.arrays import Flags
@@ -28,6 +30,8 @@ from shared.schema import Column, Schema, fold
 
 if TYPE_CHECKING:
     from participant.edition import ReportOptions
+
+log = logging.getLogger("fedvigil.simulator")
 
 
 @dataclass(frozen=True)
@@ -112,7 +116,11 @@ def _for_draft(source: Source | Table, is_too_large: bool) -> Table:
 def _draft(tables: list[Table], setup: Setup) -> Schema:
     if setup.label is None:
         raise SettingsError("name the label column with --label, or give a --schema")
-    return draft_schema(tables, setup.label, setup.not_features)
+    drafted = draft(tables, setup.label, setup.not_features)
+    for name, reason in drafted.left_out.items():
+        hint = "; if it names the customer, give it as --unit" if "identifier" in reason and not setup.unit else ""
+        log.warning("left out the column %r, which is %s%s", name, reason, hint)
+    return drafted.schema
 
 
 def _follow(agreed: Schema | str | os.PathLike[str], setup: Setup) -> Schema:

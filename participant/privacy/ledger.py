@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from participant.privacy.policy import Policy
 from shared.accounting import Cost
 from shared.errors import StaleLedger, StorageError
@@ -141,7 +143,10 @@ class Ledger:
 
     def lacks(self, last: Signed) -> Release | None:
         """A release that the bank is known to have signed, if this ledger has no record of it."""
-        release = Release.model_validate_json(last.body)
+        try:
+            release = Release.model_validate_json(last.body)
+        except ValidationError:
+            return None  # something else that the bank signed, such as a masking key
         stored = self.release(release.run, release.round)
         if release.declined or (stored and stored[1].body == last.body):
             return None

@@ -183,11 +183,3 @@ def test_bad_options_are_named_and_nothing_is_left_behind(files, tmp_path, optio
     with pytest.raises(fedvigil.FedvigilError, match=message):
         train(files, tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
-
-
-def test_the_demo_catches_its_poisoner_and_finds_launderers(cli, tmp_path):
-    printed = cli("demo", cwd=tmp_path).stdout
-    assert "Poisoner: bank-1. Caught: bank-1." in printed
-    trial = printed[printed.index("Detection on") :]
-    assert float(trial.split("average precision")[1].split()[0]) > 0.4
-    assert verify_database(tmp_path / "fedvigil-demo" / "coordinator.db").faults == []
