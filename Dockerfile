@@ -1,11 +1,12 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml requirements.txt README.md ./
 COPY shared shared
 COPY coordinator coordinator
 COPY participant participant
 COPY fedvigil fedvigil
-RUN python -m venv --without-pip /opt/fedvigil && pip --python /opt/fedvigil/bin/python install --no-cache-dir .
+RUN python -m venv --without-pip /opt/fedvigil \
+    && pip --python /opt/fedvigil/bin/python install --no-cache-dir --constraint requirements.txt .
 
 FROM python:3.11-slim AS service
 # LightGBM needs OpenMP. A new volume takes its owner from the folder that it is mounted on.

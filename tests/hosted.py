@@ -23,7 +23,6 @@ from fedvigil.hosting.process import server_tls
 from fedvigil.remote import Remote
 from participant.bank import Bank
 from participant.client import Client
-from participant.holdings import holdings_of
 from participant.privacy.ledger import Ledger
 from participant.service.readiness import check_data
 from participant.tables.schema_file import write_schema
@@ -125,7 +124,7 @@ class Hosted(ExitStack):
         with ExitStack() as stack:
             stack.callback(ledger.close)
             link = stack.enter_context(home.membership.link(ledger))
-            holdings, identity = holdings_of(check_data(home.settings).table), link.identity
+            holdings, identity = check_data(home.settings, home.folder / "unused").holdings, link.identity
             yield Client(Bank(identity.credential.name, holdings, home.settings.policy, ledger, identity.signer), link)
 
     def start(self, **options):

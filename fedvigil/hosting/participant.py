@@ -1,11 +1,14 @@
 """A participant's home: check it, and serve from it."""
 
 import logging
+import secrets
+import shutil
 import ssl
 import threading
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fedvigil.hosting.probe import local_host
 from fedvigil.hosting.process import server_tls
@@ -14,10 +17,15 @@ from participant.http_link import Connection
 from participant.privacy.budget import Budget, budget
 from participant.privacy.ledger import Ledger
 from participant.service.membership import HELLO, Membership
+from participant.service.private_files import write_private
 from participant.service.settings import ParticipantSettings
 from shared.errors import SettingsError
 from shared.network import url_of
 from shared.protocol.access import Invitation
+from shared.signing import digest
+
+if TYPE_CHECKING:
+    from participant.service.readiness import CheckedData
 
 log = logging.getLogger("fedvigil.participant")
 
@@ -38,16 +46,18 @@ class ParticipantHome:
         """One line for each check that passes. The coordinator is called last, and only about the ledger."""
         from participant.service.readiness import check_data
 
-        policy, data = self.settings.policy, check_data(self.settings)
-        table = data.table
+        policy, scratch = self.settings.policy, self.settings.shelf / f"check-{secrets.token_hex(8)}"
+        try:
+            data = check_data(self.settings, scratch)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
         yield f"schema      {len(data.schema.columns)} columns, and the label {data.schema.label!r}"
-        customers = "" if table.units is None else f" of {table.units.n_unique():,} customers"
-        yield f"data        {len(table):,} rows{customers}, {table.labels.sum():,} of them fraud"
+        yield f"data        {data.rows:,} rows, {data.frauds:,} of them fraud"
         yield (
             f"policy      ε ≤ {policy.run_epsilon:g} a run and {policy.lifetime_epsilon:g} in all, "
             f"at δ = {policy.delta:g} for each {policy.unit}"
         )
-        yield from (f"warning     {warning}" for warning in data.warnings)
+        yield from (f"warning     {warning}" for warning in data.warnings(policy))
         name = self.membership.identity().credential.name
         with closing(Ledger(self.membership.ledger_path, writer=False)) as ledger, self.membership.link(ledger) as link:
             link.hello(HELLO)
@@ -55,32 +65,44 @@ class ParticipantHome:
             yield f"ledger      up to date, with room for {budget(ledger, policy).runs_left} more runs"
 
     def serve(self) -> None:
+        from participant.service.readiness import check_data
+
+        settings = self.settings
+        with ExitStack() as cleanup:
+            with closing(Ledger(self.membership.ledger_path)):  # no other service of this home may be using the copy
+                shutil.rmtree(scratch := self._own_shelf(), ignore_errors=True)
+                cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
+                data = check_data(settings, scratch)
+            for warning in data.warnings(settings.policy):
+                log.warning("%s", warning)
+            if settings.invitation and self.membership.find() is None:
+                self.membership.join(Invitation.from_code(settings.invitation.read_text(encoding="utf-8-sig")))
+            self._take_part(data)
+
+    def _own_shelf(self) -> Path:
+        """The same folder at every start, and no other home's, even where several share a disk."""
+        if not (file := self.folder / "shelf.id").exists():
+            write_private(file, secrets.token_hex(8))
+        return self.settings.shelf / f"copy-{digest(file.read_text(encoding='utf-8'))[:16]}"
+
+    def _take_part(self, data: "CheckedData") -> None:
         """The coordinator's loop runs on a thread, and the local API on this one."""
         import uvicorn
 
         from coordinator.server import listen
         from participant.bank import Bank
         from participant.client import Client
-        from participant.holdings import holdings_of
         from participant.service.approvals import Approvals
         from participant.service.local_api import create_local_api
         from participant.service.models import Models
-        from participant.service.readiness import check_data
 
         settings, api = self.settings, self.settings.api
-        data = check_data(settings)
-        for warning in data.warnings:
-            log.warning("%s", warning)
         tls = server_tls(api.certificate, api.private_key) if api.certificate else None
-        if settings.invitation and self.membership.find() is None:
-            self.membership.join(Invitation.from_code(settings.invitation.read_text(encoding="utf-8-sig")))
-
         # Left open to the end of the process: the threads that use them may be in a long poll, and are not joined.
-        self.membership.identity()
         ledger = Ledger(self.membership.ledger_path)
         link = self.membership.link(ledger)
         name, approvals = link.identity.credential.name, Approvals(self.folder / "approvals")
-        bank = Bank(name, holdings_of(data.table), settings.policy, ledger, link.identity.signer, approvals.decision)
+        bank = Bank(name, data.holdings, settings.policy, ledger, link.identity.signer, approvals.decision)
         models = Models(self.folder, name, settings, data, ledger)
         client = Client(bank, link, models.keep)
         config = uvicorn.Config(

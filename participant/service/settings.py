@@ -17,6 +17,9 @@ class ParticipantSettings(Message):
     policy: Policy
     invitation: Path | None = Field(None, description="A file with a code, to join with at the first start.")
     proxy_authority: Path | None = Field(None, description="The certificate authority of a proxy that inspects TLS.")
+    stream: bool = Field(False, description="Keep the records on disk, as is done anyway for a large file.")
+    shelf: Path = Field(Path("shelf"), description="Where streamed records are kept.")
+    dask_scheduler: str | None = Field(None, description="The bank's own cluster, to compute the sums.")
     edition: bool = Field(True, description="Build the bank's own edition of each finished run's model.")
     report: ReportOptions = ReportOptions()
     api: LocalApi = LocalApi()

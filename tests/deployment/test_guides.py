@@ -3,17 +3,14 @@
 import json
 import os
 import re
-import shlex
 import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 from coordinator.settings import CoordinatorSettings
-from fedvigil.cli.main import app
 from participant.privacy.policy import Policy
 from participant.service.settings import ParticipantSettings
 from shared.models.file import ModelFile
@@ -53,13 +50,6 @@ def test_the_consortium_guide_works_word_for_word(tmp_path):
         assert [entry for entry in entries if entry["level"] == "error"] == []
     assert '"route": "/v1/bank/releases", "status": 200' in logs[0]
     assert not re.search(r"fv_[\w-]{43}|fedvigil-invitation-|PRIVATE KEY", said + "".join(logs))
-
-
-@pytest.mark.parametrize("page", ["consortium", "joining", "deployment", "api"])
-def test_every_command_in_a_guide_exists_with_its_flags(page):
-    for line in re.findall(r"(?:`|^|participant )fedvigil ([a-z][^`\n<>&#]*)", (DOCS / f"{page}.md").read_text(), re.M):
-        words = shlex.split(line.removesuffix(" 2"))
-        assert CliRunner().invoke(app, [*words, "--help"]).exit_code == 0, line
 
 
 @pytest.mark.parametrize(

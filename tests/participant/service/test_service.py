@@ -17,7 +17,7 @@ from tests.hosted import Hosted, command, eventually, write_bank
 
 def test_a_banks_day_from_approval_to_scoring_to_revocation(tmp_path):
     with Hosted(tmp_path) as hosted:
-        home = hosted.join("north", policy="require_approval = true")
+        home = hosted.join("north", settings="stream = true", policy="require_approval = true")
         words = [sys.executable, "-P", "-m", "fedvigil", "participant", "serve", "--home", home.folder]
         service = hosted.enter_context(subprocess.Popen(words, stderr=subprocess.PIPE, text=True))
         hosted.callback(service.kill)
@@ -31,6 +31,8 @@ def test_a_banks_day_from_approval_to_scoring_to_revocation(tmp_path):
             return api.request(method, path, headers=headers, **request)
 
         participant("health", "--wait", 120)
+        assert "3,000 rows" in participant("check")
+        assert len(list(home.settings.shelf.iterdir())) == 1
         for path, methods in call("GET", "/openapi.json").json()["paths"].items():
             for method in methods if path.startswith("/v1") else ():
                 assert call(method, path, None).status_code == 401
@@ -68,6 +70,7 @@ def test_a_banks_day_from_approval_to_scoring_to_revocation(tmp_path):
             participant("health")
         service.terminate()
         assert "goes on scoring" in service.communicate()[1]
+        assert list(home.settings.shelf.iterdir()) == []
         with pytest.raises(Unreachable, match="nothing answers"):
             participant("health")
 
@@ -99,11 +102,11 @@ def test_a_bank_with_bad_data_never_goes_online(tmp_path, content):
 def test_check_names_what_the_bank_could_not_offer(tmp_path):
     home = write_bank(tmp_path, policy='columns = ["Amount", "noise"]')
     (tmp_path / "data.csv").write_text("amount,night_share,fraud\n1,2,0\n")
-    warnings = " ".join(check_data(home.settings).warnings)
+    warnings = " ".join(check_data(home.settings, tmp_path / "unused").warnings(home.settings.policy))
     for words in ("lacks ['noise']", "withholds ['night_share']", "No row is labelled as fraud"):
         assert words in warnings
     with pytest.raises(SettingsError, match="ammount"):
-        check_data(write_bank(tmp_path, policy='columns = ["ammount"]').settings)
+        check_data(write_bank(tmp_path, policy='columns = ["ammount"]').settings, tmp_path / "unused")
 
 
 def test_neither_a_slow_nor_a_broken_edition_reaches_the_loop(tmp_path, monkeypatch, caplog):
