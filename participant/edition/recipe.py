@@ -19,7 +19,7 @@ START = 0.5  # of the consortium's log-odds, from which the trees are boosted
 # added afterwards: the first of these amounts that does not clearly hurt on the bank's holdout. The last one leaves
 # a harmful consortium model out altogether.
 BLENDS = (1.0, 0.5, 0.25, 0.0, -START / 2, -START)
-HARMLESS = 0.96  # of the best blend's average precision
+HARMLESS = 0.04  # the part of the best blend's average precision that may be lost; two frauds' worth, if that is more
 
 PILOT_TREES = 30
 
@@ -51,9 +51,9 @@ class Mix:
         if holdout.labels.any():
             bootstrap = Bootstrap.draw(holdout.units, holdout.labels, blends.values())
             found = {each: rank(blends[each], holdout.labels, bootstrap).average_precision for each in BLENDS}
-            best = max(found.values(), key=lambda draws: draws[0])
+            enough = max(found.values(), key=lambda draws: draws[0]) * (1 - max(HARMLESS, 2 / holdout.labels.sum()))
             # The holdout lacks the patterns that the blend is for, so only a loss that is beyond doubt counts.
-            blend = next(each for each in BLENDS if np.quantile(found[each] - HARMLESS * best, 0.975) >= 0)
+            blend = next(each for each in BLENDS if np.quantile(found[each] - enough, 0.975) >= 0)
         return cls(START + blend, *_calibrate(blends[blend], holdout.labels, blends[0.0]))
 
     def apply(self, consortium: AnyModel, local: TreeModel) -> EditionModel:
