@@ -1,5 +1,6 @@
 """How features are made from a transaction log. It is part of the agreed schema, so every bank computes the same."""
 
+import hashlib
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -9,6 +10,8 @@ from shared.message import Message
 Days = Annotated[int, Field(ge=1, le=3660)]
 Hour = Annotated[int, Field(ge=0, le=23)]
 Money = Annotated[float, Field(ge=0.01, le=1e12)]
+
+RECIPE_COLUMN = "fedvigil_recipe"  # in a saved table of features, it holds the fingerprint of their recipe
 
 # Each feature's name, and what a reason calls it.
 WINDOW_FEATURES = {
@@ -55,6 +58,11 @@ class Recipe(Message):
         if self.night[0] == self.night[1]:
             raise ValueError("`night` must start and end at different hours")
         return self
+
+    @property
+    def fingerprint(self) -> str:
+        """It starts with a letter, so that no spreadsheet takes it for a number."""
+        return f"r{self.format}-{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:10]}"
 
     @property
     def features(self) -> dict[str, str]:

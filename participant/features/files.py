@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from pydantic import ValidationError
 
-from participant.features.loading import build_features
+from participant.features.building import feature_batches
 from participant.tables import Source, Table
 from participant.tables.cells import read_labels
 from participant.tables.drafting import judge
@@ -14,7 +14,7 @@ from participant.tables.numbers import read_numbers
 from participant.tables.schema_file import read_schema, write_schema
 from participant.tables.writing import check_destination, write_batches
 from shared.errors import SettingsError, explain
-from shared.recipe import Recipe
+from shared.recipe import RECIPE_COLUMN, Recipe
 from shared.schema import Schema
 
 
@@ -38,22 +38,29 @@ def write_features(
     check_destination(out, source)
     if schema_out and not label:
         raise SettingsError("A schema names its label: give --label with --schema-out.")
-    table = build_features(source, recipe)
-    labels = [read_labels(table, label).cast(pl.Int8)] if label else []
-    write_batches([_portable(table).with_columns(labels)], out)
+    is_number: dict[str, bool] = {}
+
+    def finished(batch: Table) -> pl.DataFrame:
+        labels = [read_labels(batch, label).cast(pl.Int8)] if label else []
+        return _portable(batch, is_number).with_columns(*labels, pl.lit(recipe.fingerprint).alias(RECIPE_COLUMN))
+
+    rows = write_batches(map(finished, feature_batches(source, recipe)), out)
     if schema_out and label:
         try:
             write_schema(Schema.from_recipe(recipe, label, label_meaning), schema_out)
         except ValidationError as error:
             raise SettingsError(f"the schema: {explain(error)}") from None
-    return len(table)
+    return rows
 
 
-def _portable(table: Table) -> pl.DataFrame:
-    """Text as the source has it, but for numbers whose decimal mark the new file would not show."""
+def _portable(table: Table, is_number: dict[str, bool]) -> pl.DataFrame:
+    """Text as the source has it, but for numbers whose decimal mark the new file would not show.
+
+    The first batch in which a column has a mark decides what it is.
+    """
     if table.spelling.decimal == ".":
-        return table.frame.with_columns(table.verbatim(name) for name in table.parsed if table.has(name))
-    marked = [cells.name for cells in table.frame if cells.dtype == pl.String and cells.str.contains("[.,]").any()]
-    return table.frame.with_columns(
-        read_numbers(table, [name for name in marked if judge(name, [table])[0] == "number"])
-    )
+        return table.frame
+    for cells in table.frame:
+        if cells.name not in is_number and cells.dtype == pl.String and cells.str.contains("[.,]").any():
+            is_number[cells.name] = judge(cells.name, [table])[0] == "number"
+    return table.frame.with_columns(read_numbers(table, [name for name in is_number if is_number[name]]))

@@ -5,146 +5,194 @@ is the difference of two running totals. These are integers, hence exact: no acc
 features, even through rounding. A window ends just before its moment.
 """
 
-import polars as pl
+from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from participant.features.accounts import NOBODY
+from participant.features.spool import Records
+from participant.features.statements import UNASKED
+from participant.tables.times import from_microseconds
+from shared.arrays import Flags, Floats, Integers
 from shared.recipe import Recipe
 
 HOUR = 3_600_000_000  # microseconds
 DAY = 24 * HOUR
 MILLIONTHS = 1_000_000
+_CARRY = 2.0**34  # money is added up in two parts, as its total may not fit in one integer
 
-_KEY, _PAIR_KEY, _MONEY, _INFLOW = pl.col("key"), pl.col("pair_key"), pl.col("money"), pl.col("inflow")
-_ASKED = pl.col("ask").is_not_null()
-
-
-def compute(entries: pl.DataFrame, recipe: Recipe) -> pl.DataFrame:
-    """Features for each entry whose `ask` is set, in the order of `ask`. An entry with no amount only asks."""
-    rows = _mark_entries(_mark_repeats(_with_keys(entries.lazy()), recipe), recipe).collect(engine="in-memory")
-    order = rows["ask"].drop_nulls().arg_sort()
-    # A window at a time, which bounds the memory in use.
-    plans = [_window(rows.lazy(), recipe, days) for days in recipe.windows]
-    if recipe.per == "transaction":
-        plans.append(_transaction(rows.lazy(), recipe))
-    features = [plan.cast(pl.Float64).collect(engine="in-memory")[order] for plan in plans]
-    return pl.concat(features, how="horizontal").select(list(recipe.features))
+# An owner and a time in one number: numpy orders complex numbers by their real part first.
+Keys = NDArray[np.complex128]
 
 
-def _with_keys(entries: pl.LazyFrame) -> pl.LazyFrame:
-    def code(name: str) -> pl.Expr:
-        return pl.col("row").first().over(name).cast(pl.Int128)
-
-    # Account, counterparty and time in one number, with gaps that no window can cross.
-    moment, gap = pl.col("time").dt.epoch("us").cast(pl.Int128), pl.lit(1 << 62, pl.Int128)
-    return (
-        entries.with_row_index("row")
-        .with_columns(owner=code("account"), other=code("counterparty"))
-        .select(
-            "ask",
-            "amount",
-            "inflow",
-            hour=pl.col("time").dt.hour(),
-            named=pl.col("counterparty").is_not_null(),
-            key=pl.col("owner") * gap + moment,
-            pair_key=(pl.col("owner") * (1 << 32) + pl.col("other")) * gap + moment,
-        )
-    )
+def answer_type(recipe: Recipe) -> np.dtype[np.void]:
+    return np.dtype([("ask", "i8"), ("features", "f8", len(recipe.features))])
 
 
-def _mark_repeats(entries: pl.LazyFrame, recipe: Recipe) -> pl.LazyFrame:
-    """For each entry, how many with the same counterparty lie within a window's length before it, and after it."""
-    row, named, marks = pl.int_range(pl.len()), pl.col("named"), {}
+def compute(recipe: Recipe, zone: str, entries: Records) -> Records:
+    """An answer for each entry that asks, with NaN for a blank. `entries` are whole statements, in any order."""
+    # At one moment, money comes in before it goes out.
+    by_time = (entries["time"] * 2 + ~entries["inflow"]).argsort()
+    entries = entries.take(by_time[_stable_order(entries["account"][by_time])])
+    asked = np.flatnonzero(entries["ask"] != UNASKED)
+    answers = np.empty(len(asked), answer_type(recipe))
+    if len(asked):
+        features = _features(entries, asked, recipe, zone)
+        answers["ask"] = entries["ask"][asked]
+        answers["features"] = np.array([features[name] for name in recipe.features]).T
+    return answers
+
+
+def _features(entries: Records, asked: Integers, recipe: Recipe, zone: str) -> dict[str, Any]:
+    time, amount, inflow = (entries[name].copy() for name in ("time", "amount", "inflow"))
+    keys, real = _keys(entries["account"], time), ~np.isnan(amount)
+    money = np.rint(np.where(real, amount, 0) * MILLIONTHS)
+    moments = keys[asked]
+    past, end = _rows_since(keys, moments, recipe.history), _rows_since(keys, moments, 0)
+    # Earlier entries lie in no window, and count only towards an account's own past.
+    recent = real & (time >= time[asked].min() - recipe.windows[-1] * DAY)
+    named = entries["counterparty"] != NOBODY
+    pairs = _Pairs.of(entries, named if recipe.per == "transaction" else named & recent)
+
+    flags = _flags(time, amount, money, recent, recipe, zone)
+    counts = {name: _Counter(flag, end) for name, flag in (flags | {"real": real, "named": named}).items()}
+    last_inflow = np.maximum.accumulate(np.arange(len(keys)) * inflow)
+    waited = keys - keys[last_inflow]
+    passed = ~inflow & inflow[last_inflow] & (waited.real == 0) & (waited.imag <= recipe.pass_through_hours * HOUR)
+    parts = _in_two_parts(money)
+    sums = {"all": parts, "in": parts * inflow, "passed": parts * passed}
+    totals = {name: _Counter(values, end) for name, values in sums.items()}
+    whole_past = totals["all"].since(past)
+
+    features: dict[str, Any] = {}
     for days in recipe.windows:
-        marks[f"before_{days}"] = (row - _PAIR_KEY.search_sorted(_PAIR_KEY - days * DAY, side="left")) * named
-        marks[f"after_{days}"] = (_PAIR_KEY.search_sorted(_PAIR_KEY + days * DAY, side="right") - row - 1) * named
+        start, past_days = _rows_since(keys, moments, days), recipe.history - days
+        count, with_name = counts["real"].since(start), counts["named"].since(start)
+        both_ways, coming = totals["all"].since(start), totals["in"].since(start)
+        turnover, money_out, earlier = _whole(both_ways), _whole(both_ways - coming), _whole(whole_past - both_ways)
+        repeats, pair_count = pairs.within(days, start, end)
+        # Ratios of money add one unit of currency (a day, for `change`) to both sides, so that they always exist.
+        window = {
+            "count": count,
+            "mean_amount": _share(turnover, count * MILLIONTHS),
+            "counterparties": with_name - repeats,
+            "inflow_outflow_ratio": (_whole(coming) + MILLIONTHS) / (money_out + MILLIONTHS),
+            "concentration": _share(with_name + 2 * pair_count, with_name * with_name),
+            "pass_through": _share(_whole(totals["passed"].since(start)), money_out),
+            "change": (turnover + days * MILLIONTHS) * past_days / ((earlier + past_days * MILLIONTHS) * days),
+        } | {f"{name}_share": _share(counts[name].since(start), count) for name in flags}
+        features |= {f"{name}_{days}d": values for name, values in window.items()}
+
     if recipe.per == "transaction":
-        ever = _PAIR_KEY.search_sorted(_PAIR_KEY - (1 << 60), side="left")
-        marks["new"] = named & (ever == _PAIR_KEY.search_sorted(_PAIR_KEY, side="left"))
-    return entries.sort("pair_key").with_columns(**marks).drop("pair_key")
+        usual = _share(_whole(whole_past), counts["real"].since(past) * MILLIONTHS)
+        marks = flags | {"inflow": inflow, "new_counterparty": pairs.firsts()}
+        features |= {f"is_{name}": flag[asked] for name, flag in marks.items()} | {
+            "transaction_amount": amount[asked],
+            "hours_since_previous": np.where(end > past, (time[asked] - time[end - 1]) / HOUR, np.nan),
+            "amount_to_usual": (amount[asked] + 1) / (usual + 1),
+        }
+    return features
 
 
-def _mark_entries(entries: pl.LazyFrame, recipe: Recipe) -> pl.LazyFrame:
-    amount, hour, (dusk, dawn) = pl.col("amount"), pl.col("hour"), recipe.night
-    night = (hour >= dusk) | (hour < dawn) if dusk > dawn else (hour >= dusk) & (hour < dawn)
-    last_inflow = pl.when(_INFLOW).then(_KEY).forward_fill()
-    return (
-        # At one moment, money comes in before it goes out.
-        entries.sort(_KEY * 2 + ~_INFLOW)
-        .with_columns(money=(amount.fill_null(0) * MILLIONTHS).round().cast(pl.Int128), real=amount.is_not_null())
-        .with_columns(
-            night=night & pl.col("real"),
-            round=(_MONEY > 0) & (_MONEY % round(recipe.round_to * MILLIONTHS) == 0),
-            near=amount.is_between(recipe.threshold * (1 - recipe.near), recipe.threshold, "left").fill_null(False),
-            passed=~_INFLOW & (_KEY - last_inflow <= recipe.pass_through_hours * HOUR).fill_null(False),
-        )
-    )
-
-
-def _row(days_back: int) -> pl.Expr:
-    """For each asked moment, the first row that is no more than so many days before it."""
-    return _KEY.search_sorted(_KEY.filter(_ASKED) - days_back * DAY, side="left")
-
-
-def _before(values: pl.Expr, row: pl.Expr) -> pl.Expr:
-    return values.cast(pl.Int128).cum_sum().shift(1, fill_value=0).gather(row)
-
-
-def _total(values: pl.Expr, start: pl.Expr, end: pl.Expr) -> pl.Expr:
-    return (_before(values, end) - _before(values, start)).cast(pl.Float64)
-
-
-def _share(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
-    return pl.when(whole > 0).then(part / whole)
-
-
-def _window(rows: pl.LazyFrame, recipe: Recipe, days: int) -> pl.LazyFrame:
-    past, start, end = _row(recipe.history), _row(days), _row(0)
-    before, after = pl.col(f"before_{days}"), pl.col(f"after_{days}")
-    totals = rows.select(
-        *(_total(pl.col(flag), start, end) for flag in ("real", "named", "night", "round", "near")),
-        money=_total(_MONEY, start, end),
-        money_in=_total(_MONEY * _INFLOW, start, end),
-        money_out=_total(_MONEY * ~_INFLOW, start, end),
-        passed=_total(_MONEY * pl.col("passed"), start, end),
-        earlier=_total(_MONEY, past, start),
-        # Pairs of entries with one counterparty inside the window: those that closed before its end, less those
-        # that opened before its start. Counting only neighbouring pairs gives the entries that are repeats.
-        pairs=(_before(before, end) - _before(after, start)).cast(pl.Float64),
-        repeats=(_before(before > 0, end) - _before(after > 0, start)).cast(pl.Float64),
-    )
-    count, named, money, money_out = pl.col("real"), pl.col("named"), pl.col("money"), pl.col("money_out")
-    past_days = recipe.history - days
-    # Ratios of money add one unit of currency (a day, for `change`) to both sides, so that they always exist.
-    features = {
-        "count": count,
-        "mean_amount": _share(money, count * MILLIONTHS),
-        "night_share": _share(pl.col("night"), count),
-        "counterparties": named - pl.col("repeats"),
-        "inflow_outflow_ratio": (pl.col("money_in") + MILLIONTHS) / (money_out + MILLIONTHS),
-        "concentration": _share(named + 2 * pl.col("pairs"), named * named),
-        "pass_through": _share(pl.col("passed"), money_out),
-        "round_share": _share(pl.col("round"), count),
-        "near_threshold_share": _share(pl.col("near"), count),
-        "change": (money + days * MILLIONTHS) * past_days / ((pl.col("earlier") + past_days * MILLIONTHS) * days),
+def _flags(time: Integers, amount: Floats, money: Floats, recent: Flags, recipe: Recipe, zone: str) -> dict[str, Flags]:
+    rows, (dusk, dawn) = np.flatnonzero(recent), recipe.night
+    hour, amount, money = from_microseconds(time[rows], zone).dt.hour().to_numpy(), amount[rows], money[rows]
+    step = float(round(recipe.round_to * MILLIONTHS))
+    found = {
+        "night": (hour >= dusk) | (hour < dawn) if dusk > dawn else (hour >= dusk) & (hour < dawn),
+        "round": (money > 0) & (np.rint(money / step) * step == money),
+        "near_threshold": (amount >= recipe.threshold * (1 - recipe.near)) & (amount < recipe.threshold),
     }
-    return totals.select(feature.alias(f"{name}_{days}d") for name, feature in features.items())
+    return {name: _spread(flag, rows, len(time)) for name, flag in found.items()}
 
 
-def _transaction(rows: pl.LazyFrame, recipe: Recipe) -> pl.LazyFrame:
-    past, end = _row(recipe.history), _row(0)
-    amount = pl.col("amount").filter(_ASKED)
-    usual = _share(_total(_MONEY, past, end), _total(pl.col("real"), past, end) * MILLIONTHS)
-    # Not `/ HOUR`: Polars divides one row and many rows by a constant in ways that differ in the last bit.
-    since_previous = (_KEY.filter(_ASKED) - _KEY.shift(1).gather(end)).cast(pl.Float64) * (1 / HOUR)
-    flags = {
-        "inflow": "inflow",
-        "night": "night",
-        "round": "round",
-        "near": "near_threshold",
-        "new": "new_counterparty",
-    }
-    return rows.select(
-        *(pl.col(flag).filter(_ASKED).alias(f"is_{name}") for flag, name in flags.items()),
-        transaction_amount=amount,
-        hours_since_previous=pl.when(end > past).then(since_previous),
-        amount_to_usual=(amount + 1) / (usual + 1),
-    )
+class _Counter:
+    """Running totals along the last axis. Should they wrap around, their differences are still right."""
+
+    def __init__(self, values: NDArray[Any], end: Integers) -> None:
+        self._before = _before(values)
+        self._at_end = self._before.take(end, axis=-1)
+
+    def since(self, start: Integers) -> Integers:
+        return self._at_end - self._before.take(start, axis=-1)
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """Entries in order of counterparty, account and time."""
+
+    rows: Integers  # each one's place among all entries
+    keys: Keys
+    size: int  # of all entries
+
+    @classmethod
+    def of(cls, entries: Records, chosen: Flags) -> "_Pairs":
+        rows = np.flatnonzero(chosen)
+        _, others = np.unique(entries["counterparty"][rows], return_inverse=True)
+        order = _stable_order(others)
+        rows, others = rows[order], others[order]
+        changes = np.diff(others, prepend=0) | np.diff(entries["account"][rows], prepend=0)
+        return cls(rows, _keys(np.cumsum(changes != 0), entries["time"][rows]), len(entries))
+
+    def within(self, days: int, start: Integers, end: Integers) -> tuple[Integers, Integers]:
+        """In each window: how many entries repeat a counterparty, and how many pairs of entries share one.
+
+        Of the pairs that a window could hold, it holds those that closed before its end, less those that opened before
+        its start. Counting only neighbouring pairs gives the entries that are repeats.
+        """
+        steps, places = np.diff(self.keys), np.arange(len(self.keys))
+        later = np.flatnonzero((steps.real == 0) & (steps.imag <= days * DAY)) + 1
+        reach = places.copy()
+        reach[later] = _rows_since(self.keys, self.keys[later], days)
+        closing, opening = places - reach, np.cumsum(np.bincount(reach, minlength=len(places))) - places - 1
+        closed, opened = (_spread(count, self.rows, self.size) for count in (closing, opening))
+        return _before(closed > 0)[end] - _before(opened > 0)[start], _before(closed)[end] - _before(opened)[start]
+
+    def firsts(self) -> Flags:
+        """Which entries have none with their counterparty at an earlier time."""
+        opens = np.diff(self.keys.real, prepend=-1) != 0
+        first = np.maximum.accumulate(np.arange(len(opens)) * opens)
+        return _spread(self.keys == self.keys[first], self.rows, self.size)
+
+
+def _keys(owners: NDArray[Any], time: Integers) -> Keys:
+    keys = np.empty(len(time), np.complex128)
+    keys.real, keys.imag = owners, time
+    return keys
+
+
+def _rows_since(keys: Keys, moments: Keys, days: int) -> Integers:
+    """For each moment, its owner's first row that is no more than so many days before it."""
+    return keys.searchsorted(moments - 1j * days * DAY)
+
+
+def _stable_order(codes: NDArray[Any]) -> Integers:
+    # Sorting plain numbers is several times quicker than `argsort`.
+    return np.sort(codes.astype(np.int64) << 32 | np.arange(len(codes))) & 0xFFFFFFFF
+
+
+def _spread(values: NDArray[Any], rows: Integers, size: int) -> NDArray[Any]:
+    spread = np.zeros(size, values.dtype)
+    spread[rows] = values
+    return spread
+
+
+def _before(values: NDArray[Any]) -> Integers:
+    return np.cumulative_sum(values, axis=-1, dtype=np.int64, include_initial=True)
+
+
+def _in_two_parts(money: Floats) -> Integers:
+    high = np.floor(money / _CARRY)
+    return np.array([high, money - high * _CARRY], dtype=np.int64)
+
+
+def _whole(parts: Integers) -> Floats:
+    return np.asarray(parts[0] * _CARRY + parts[1])
+
+
+def _share(part: NDArray[Any], whole: NDArray[Any]) -> Floats:
+    """A part of nothing is nothing too, so this gives NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray(part / whole)

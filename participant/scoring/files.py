@@ -1,21 +1,19 @@
 """Scoring a whole source into a file, a batch at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from participant.features import build_features
+from participant.parallel import in_parallel
 from participant.scoring.scorer import Scorer
 from participant.tables import Source, Table, read_batches
-from participant.tables.conforming import require_rows
+from participant.tables.conforming import with_rows
+from participant.tables.reading import alike
 from participant.tables.writing import check_destination, write_batches
 from shared.errors import SettingsError
 from shared.schema import fold
-
-BATCH_ROWS = 50_000
 
 
 @dataclass
@@ -32,22 +30,23 @@ def score_file(
     keep = list({fold(name): name for name in (*_row_names(scorer, source), *keep)}.values())
     tally = Tally()
 
+    def read(batch: Table) -> tuple[pl.DataFrame, list[pl.Series]]:
+        tally.rows += len(batch)
+        return scorer.read(batch), [batch.column(name, "column to keep named") for name in keep]
+
+    def score(batch: tuple[pl.DataFrame, list[pl.Series]]) -> pl.DataFrame:
+        cells, kept = batch
+        result = scorer.score_cells(cells, reasons).cast({"alert": pl.Int8})
+        renamed = [column.alias(f"input_{column.name}") if fold(column.name) in result else column for column in kept]
+        return pl.DataFrame([*renamed, *result])
+
     def scored() -> Iterator[pl.DataFrame]:
-        for batch in _batches(scorer, source, keep):
-            if not len(batch):
-                continue
-            result = scorer.score(batch, reasons).with_columns(pl.col("alert").cast(pl.Int8))
-            tally.rows += len(batch)
+        for result in in_parallel(score, map(read, with_rows(_batches(scorer, source, keep)))):
             tally.alerts += int(result["alert"].sum())
-            kept = [batch.column(name, "column to keep named") for name in keep]
-            renamed = [cells.alias(f"input_{cells.name}") if fold(cells.name) in result else cells for cells in kept]
-            result = pl.DataFrame([*renamed, *result])
             yield result.filter(alert=1) if alerts_only else result
-        if not tally.rows:
-            require_rows(batch)
 
     if alerts_only:
-        queue = pl.concat(scored(), how="vertical_relaxed").sort("score", descending=True, maintain_order=True)
+        queue = pl.concat(alike(list(scored()))).sort("score", descending=True, maintain_order=True)
         write_batches([queue], out)
     else:
         write_batches(scored(), out)
@@ -72,9 +71,6 @@ def _batches(scorer: Scorer, source: Source, keep: Sequence[str]) -> Iterator[Ta
         return
     if recipe is None:
         raise SettingsError("This model was not trained on features from a log. Leave out the log's options.")
-    table = build_features(source, recipe)
-    as_written = [*keep, *(column.name for column in inputs if column.kind == "category")]
-    frame = table.frame.with_columns(table.verbatim(name) for name in set(map(fold, as_written)) if table.has(name))
-    table = replace(table, frame=frame, parsed=frozenset())
-    for start in range(0, len(table), BATCH_ROWS):
-        yield table.take(np.arange(start, min(start + BATCH_ROWS, len(table))))
+    from participant.features.building import feature_batches
+
+    yield from feature_batches(source, recipe)

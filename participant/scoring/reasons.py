@@ -1,45 +1,61 @@
 """Why a row scored as it did: the inputs that raised it most above a typical row, in words."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
-from shared.arrays import Floats
+from shared.arrays import Floats, Integers
 from shared.recipe import Recipe
+from shared.schema import Column
 
 SMALLEST_EFFECT = 0.05  # in log-odds; less would be a reason in name only
 
 
-def top_reasons(effects: Floats, cells: pl.DataFrame, recipe: Recipe | None, count: int) -> list[pl.Series]:
-    """`effects` has a column for each of `cells`, and is used up."""
-    rows, reasons = np.arange(len(effects)), []
-    for rank in range(1, count + 1):
-        inputs = effects.argmax(axis=1)
-        raised = effects[rows, inputs] >= SMALLEST_EFFECT
-        effects[rows, inputs] = -np.inf
-        # Only the cells that are named get worded, an input at a time.
-        groups = {int(index): np.flatnonzero(raised & (inputs == index)) for index in np.unique(inputs[raised])}
-        worded = [_describe(cells.to_series(index).gather(chosen), recipe) for index, chosen in groups.items()]
-        order = np.argsort(np.concatenate([*groups.values(), rows[~raised]]))
-        none = pl.repeat(None, int((~raised).sum()), dtype=pl.String, eager=True)
-        reasons.append(pl.concat([*worded, none]).gather(order).alias(f"reason_{rank}"))
-    return reasons
+class Reasons:
+    def __init__(self, inputs: Sequence[Column], recipe: Recipe | None) -> None:
+        meanings = recipe.features if recipe else {}
+        names = [column.name for column in inputs]
+        self._openings = pl.Series([f"{meanings.get(name, name)}: " for name in names])
+        self._is_made = np.array([name in meanings for name in names])
+        self._is_share = np.array([meanings.get(name, "").startswith("share of") for name in names])
+        self._is_answer = np.array([column.kind == "boolean" for column in inputs])
+        self._is_answer |= self._is_made & [name.startswith("is_") for name in names]
+        self._is_category = np.array([column.kind == "category" for column in inputs])
 
+    def top(self, effects: Floats, cells: pl.DataFrame, values: Floats, count: int) -> list[pl.Series]:
+        """`effects`, `cells` and `values` have a column for each input. `effects` is used up."""
+        rows, effects = np.arange(len(effects)), np.ascontiguousarray(effects)
+        inputs, raised = np.empty((count, len(rows)), np.intp), np.empty((count, len(rows)), np.bool_)
+        for rank in range(count):
+            places = effects.argmax(axis=1, out=inputs[rank]) + rows * effects.shape[1]
+            raised[rank] = effects.take(places) >= SMALLEST_EFFECT
+            effects.put(places, -np.inf)
+        # Only the cells that are named get worded, all ranks together.
+        named = np.flatnonzero(raised)
+        worded = self._describe(np.tile(rows, count)[named], inputs.take(named), cells, values)
+        reasons = worded.extend_constant(None, 1).gather(np.where(raised.ravel(), raised.cumsum() - 1, len(named)))
+        return [reasons.slice(rank * len(rows), len(rows)).alias(f"reason_{rank + 1}") for rank in range(count)]
 
-def _describe(cells: pl.Series, recipe: Recipe | None) -> pl.Series:
-    meaning = recipe.features.get(cells.name) if recipe else None
-    if meaning and cells.name.startswith("is_"):
-        cells = cells > 0
-    if cells.dtype == pl.Boolean:
-        shown = cells.replace_strict({True: "yes", False: "no"}, default=None, return_dtype=pl.String)
-    elif cells.dtype == pl.String:
-        shown = cells.str.slice(0, 60)
-    elif meaning and meaning.startswith("share of"):
-        shown = _short((cells * 100).round()) + "%"
-    else:
-        shown = _short(cells)
-    return f"{meaning or cells.name}: " + shown.fill_null("none" if meaning else "blank")
+    def _describe(self, rows: Integers, inputs: Integers, cells: pl.DataFrame, values: Floats) -> pl.Series:
+        numbers, is_share = values[rows, inputs], self._is_share[inputs]
+        with np.errstate(over="ignore"):
+            shown = _short(pl.Series(np.where(is_share, np.rint(numbers * 100), numbers)))
+        if is_share.any():
+            shown = (shown + "%").zip_with(pl.Series(is_share), shown)
+        words = [(self._is_answer[inputs] & (numbers > 0), "yes"), (self._is_answer[inputs] & (numbers <= 0), "no")]
+        words += [(np.isnan(numbers), "blank"), (np.isnan(numbers) & self._is_made[inputs], "none")]
+        for where, word in words:
+            if where.any():
+                shown = shown.set(pl.Series(where), word)
+        if (is_text := self._is_category[inputs] & ~np.isnan(numbers)).any():
+            texts = pl.concat([cells.to_series(int(place)) for place in np.flatnonzero(self._is_category)])
+            places = (self._is_category.cumsum()[inputs] - 1) * len(values) + rows
+            shown = texts.gather(places * is_text).str.slice(0, 60).zip_with(pl.Series(is_text), shown)
+        return self._openings.gather(inputs) + shown
 
 
 def _short(numbers: pl.Series) -> pl.Series:
-    rounded = numbers.round(2).zip_with(numbers.abs() >= 1, numbers.round_sig_figs(3))
-    return rounded.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    number = pl.first()
+    rounded = pl.when(number.abs() >= 1).then(number.round(2)).otherwise(number.round_sig_figs(3))
+    return numbers.to_frame().select(rounded.cast(pl.String).str.strip_suffix(".0")).to_series()

@@ -21,7 +21,7 @@ def as_text(table: Table, cells: pl.Series) -> pl.Series:
     if cells.dtype.is_integer():
         return cells.cast(pl.String)
     text = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String).str.strip_chars(_PADDING)
-    if text.str.ends_with("0").any() and text.str.contains(".0", literal=True).any():
+    if text.str.contains(".", literal=True).any():
         text = text.str.replace(r"^(-?[0-9]+)\.0+$", "${1}")
     return text.replace("", None)
 
@@ -55,15 +55,21 @@ def read_identifiers(table: Table, name: str, role: str) -> pl.Series:
     """Who each row belongs to. Case and Unicode form do not count: one customer must not pass for two."""
     cells = table.verbatim(name, f"{role} column")
     text = optional_identifiers(table, cells)
-    table.forbid(text.is_null(), cells, f"names no {role}. Every row needs one: fill it in, or remove the row.")
+    forbid_nameless(table, text.is_null(), cells, role)
     return text
+
+
+def forbid_nameless(table: Table, nameless: pl.Series, cells: pl.Series, role: str) -> None:
+    table.forbid(nameless, cells, f"names no {role}. Every row needs one: fill it in, or remove the row.")
 
 
 def optional_identifiers(table: Table, cells: pl.Series) -> pl.Series:
     text = as_text(table, cells)
     if cells.dtype.is_integer():
         return text
-    text = text.str.normalize("NFKC").str.to_lowercase()
+    if (text.str.len_chars() < text.str.len_bytes()).any():  # it is slow, and leaves ASCII as it is
+        text = text.str.normalize("NFKC")
+    text = text.str.to_lowercase()
     rounded = text.str.contains(r"^[0-9]\.[0-9]+e\+[0-9]+$")
     table.forbid(rounded, cells, "is an identifier that was rounded as a number. Export the column as text.")
     return text.set(text.is_in(sorted(BLANKS)).fill_null(False), None)

@@ -1,6 +1,6 @@
 """Checking a table against the schema. Everything that can go wrong with the records goes wrong here, at home."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from participant.tables.numbers import read_numbers
 from participant.tables.table import Table, listed
 from shared.arrays import Flags, Floats, Integers
 from shared.errors import DataError
-from shared.recipe import TRANSACTION_FEATURES
+from shared.recipe import RECIPE_COLUMN, TRANSACTION_FEATURES, Recipe
 from shared.schema import Column, Schema, fold
 
 
@@ -45,6 +45,7 @@ def conform(table: Table, schema: Schema, *, unit: str | None = None, labelled: 
             f"Its columns are {listed(table.frame.columns)}. Check that it is the right table."
         )
     require_rows(table)
+    require_recipe(table, schema.recipe)
     if labelled and unit is None and _rows_draw_on_each_other(table, schema):
         raise DataError(
             f"In {table.name}, each row's features draw on the account's other transactions, so a guarantee for single "
@@ -67,6 +68,27 @@ def _rows_draw_on_each_other(table: Table, schema: Schema) -> bool:
 def require_rows(table: Table) -> None:
     if not len(table):
         raise DataError(f"{table.name} has a header and no rows. Check the export that made it.")
+
+
+def with_rows(batches: Iterable[Table]) -> Iterator[Table]:
+    """The batches that have rows. Some must."""
+    has_rows = False
+    for batch in batches:
+        if len(batch):
+            has_rows = True
+            yield batch
+    if not has_rows:
+        require_rows(batch)
+
+
+def require_recipe(table: Table, recipe: Recipe | None) -> None:
+    if recipe and table.has(RECIPE_COLUMN):
+        cells = table.column(RECIPE_COLUMN)
+        rule = (
+            f"is not the agreed recipe ({recipe.fingerprint}), so these features mean something else. "
+            "Make them again with `fedvigil features --schema`."
+        )
+        table.forbid(as_text(table, cells).ne_missing(recipe.fingerprint), cells, rule)
 
 
 def read_columns(table: Table, columns: Sequence[Column]) -> pl.DataFrame:

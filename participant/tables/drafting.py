@@ -14,6 +14,7 @@ from participant.tables.numbers import parse
 from participant.tables.table import Table, listed
 from participant.tables.times import MOMENT
 from shared.errors import DataError, explain
+from shared.recipe import RECIPE_COLUMN
 from shared.schema import BLANKS, Column, Schema, fold
 
 Kind = Literal["number", "boolean", "category"]
@@ -54,7 +55,7 @@ def draft(
     names = {fold(name): name for table in reversed(tables) for name in table.frame.columns}
     drafted: list[dict[str, object]] = []
     left_out = {}
-    for key in sorted(names.keys() - {fold(name) for name in (label, *ignore)}):
+    for key in sorted(names.keys() - {fold(name) for name in (label, RECIPE_COLUMN, *ignore)}):
         name = names[key]
         holders = [table for table in tables if table.has(name)]
         kind, reason = judge(name, holders)

@@ -6,7 +6,7 @@ import polars as pl
 
 from participant.tables.cells import as_text, lacks_value
 from participant.tables.source import Mark
-from participant.tables.table import Table
+from participant.tables.table import Table, Unsettled
 
 _CURRENCY = "[$€£¥₹]"
 
@@ -49,7 +49,8 @@ def _settle_mark(table: Table, columns: list[pl.Series]) -> Mark | None:
         if doubt is None and (differ := with_point != with_comma).any():
             doubt = differ, cells
     if doubt:
-        table.refuse(*doubt, "may hold a decimal mark or a thousands mark. Set `decimal` (--decimal) to '.' or ','.")
+        rule = "may hold a decimal mark or a thousands mark. Set `decimal` (--decimal) to '.' or ','."
+        table.refuse(*doubt, rule, Unsettled)
     return None
 
 
@@ -71,5 +72,6 @@ def _read(table: Table, cells: pl.Series, mark: Mark) -> pl.Series:
         table.refuse(wrong, cells, rule)
     signs = text.str.extract(f"({_CURRENCY})")
     if len(seen := signs.drop_nulls()):
-        table.forbid(signs != seen[0], cells, f"is not in {seen[0]}, as earlier rows are. Convert to one currency.")
+        sign = table.spelling.currencies.setdefault(cells.name, seen[0])
+        table.forbid(signs != sign, cells, f"is not in {sign}, as earlier rows are. Convert to one currency.")
     return values

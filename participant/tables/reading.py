@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,8 @@ from participant.tables.table import Spelling, Table, listed
 from shared.errors import DataError
 from shared.schema import fold
 
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
 PARQUET_BATCH_ROWS = 100_000
 _PARQUET = {".parquet", ".pq"}
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -23,28 +26,34 @@ _FOREIGN = {".json", ".jsonl", ".ndjson", ".xml", ".zip", ".pdf", ".db", ".sqlit
 
 def read_table(source: Source | Path, numbers: Collection[str] | None = None) -> Table:
     """The whole source. `numbers` names the columns that will be wanted as numbers; it only saves time."""
-    batches = list(_batches(source, numbers, whole=True))
-    parts = list(dict.fromkeys(batch.parts[0] for batch in batches))
-    owners = np.repeat([parts.index(batch.parts[0]) for batch in batches], [len(batch) for batch in batches])
-    path = as_source(source).path
-    lines = np.concatenate([batch.lines for batch in batches])
+    table = joined(list(_batches(source, numbers, whole=True)), source)
+    rows = len(table)
 
     @cache
     def reread(name: str) -> pl.Series:
         cells = pl.concat([batch.frame[name] for batch in read_batches(source)])
-        if len(cells) != len(lines):
-            raise DataError(f"{path} changed while it was being read. Try again once it is complete.")
+        if len(cells) != rows:
+            raise DataError(f"{as_source(source).path} changed while it was being read. Try again once it is complete.")
         return cells
 
+    return replace(table, reread=reread)
+
+
+def joined(batches: list[Table], source: Source | Path) -> Table:
+    """Batches of one source as one table."""
+    parts = list(dict.fromkeys(part for batch in batches for part in batch.parts))
+    owners = [
+        np.full(len(batch), parts.index(batch.parts[0])) + (0 if batch.part_of_row is None else batch.part_of_row)
+        for batch in (batches if len(parts) > 1 else ())
+    ]
     return Table(
-        name=str(path) if len(parts) > 1 else batches[0].name,
-        frame=_stack([batch.frame for batch in batches]),
-        lines=lines,
+        name=str(as_source(source).path) if len(parts) > 1 else batches[0].name,
+        frame=pl.concat(alike([batch.frame for batch in batches]), rechunk=False),
+        lines=np.concatenate([batch.lines for batch in batches]),
         parts=tuple(parts),
-        part_of_row=owners if len(parts) > 1 else None,
+        part_of_row=np.concatenate(owners) if owners else None,
         spelling=batches[0].spelling,
         parsed=frozenset(fold(name) for batch in batches for name in batch.parsed),
-        reread=reread,
     )
 
 
@@ -142,8 +151,8 @@ def _aligned(batch: Table, first: Table) -> Table:
     return replace(batch, spelling=first.spelling)
 
 
-def _stack(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    # Where parts disagree on a type, text holds both exactly; a wider number type might not.
-    schemas = [frame.schema for frame in frames]
+def alike(frames: list[Frame]) -> list[Frame]:
+    """Where parts disagree on a type, text holds both exactly; a wider number type might not."""
+    schemas = [frame.collect_schema() for frame in frames]
     mixed = {name: pl.String for name, kind in schemas[0].items() if any(other[name] != kind for other in schemas)}
-    return pl.concat([frame.cast(mixed) for frame in frames] if mixed else frames, rechunk=False)  # type: ignore[arg-type]
+    return [frame.cast(mixed) for frame in frames] if mixed else frames  # type: ignore[arg-type]

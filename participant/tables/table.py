@@ -15,6 +15,10 @@ from shared.errors import DataError
 from shared.schema import fold
 
 
+class Unsettled(DataError):
+    """A cell can be read in two ways, and nothing so far says which."""
+
+
 @dataclass
 class Spelling:
     """How a source writes numbers and dates; None until a setting or a cell settles it.
@@ -25,6 +29,7 @@ class Spelling:
 
     decimal: Mark | None = "."
     day_first: bool | None = None
+    currencies: dict[str, str] = field(default_factory=dict)  # by column
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +83,13 @@ class Table:
         if wrong.any():
             self.refuse(wrong, cells, rule)
 
-    def refuse(self, wrong: pl.Series, cells: pl.Series, rule: str) -> NoReturn:
+    def refuse(self, wrong: pl.Series, cells: pl.Series, rule: str, kind: type[DataError] = DataError) -> NoReturn:
         """Name the first wrong cell. `rule` carries on from its value, and ends with the way out."""
         rows = wrong.arg_true()
         cell = cells[rows[0]]
         value = "a blank" if cell is None else repr(str(cell)[:60])
         others = f" ({len(rows):,} rows have this fault.)" if len(rows) > 1 else ""
-        raise DataError(f"{self.place(rows[0])}, column {cells.name!r}: {value} {rule}{others}")
+        raise kind(f"{self.place(rows[0])}, column {cells.name!r}: {value} {rule}{others}")
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:

@@ -7,7 +7,8 @@ import polars as pl
 from participant.tables.cells import as_text
 from participant.tables.numbers import read_numbers
 from participant.tables.source import TimeUnit
-from participant.tables.table import Table
+from participant.tables.table import Table, Unsettled
+from shared.arrays import Integers
 from shared.errors import DataError
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -45,12 +46,16 @@ def read_times(table: Table, name: str, zone: str, unit: TimeUnit | None) -> pl.
     return times
 
 
-def moment(value: float | date | datetime, zone: str, unit: TimeUnit | None) -> datetime:
-    """A setting such as `as_of`, on the same clock as `read_times`."""
+def from_microseconds(counts: Integers, zone: str) -> pl.Series:
+    return _in_zone(pl.Series(counts).cast(pl.Datetime("us", "UTC")), zone)
+
+
+def microseconds(value: float | date | datetime, zone: str, unit: TimeUnit | None) -> int:
+    """A setting such as `as_of`, on the same clock as `read_times`, counted from 1970."""
     if isinstance(value, date):
-        found: datetime | None = _in_zone(pl.Series([value]), zone).item()
+        found: int | None = _in_zone(pl.Series([value]), zone).to_physical().item()
     else:
-        found = _from_counts(pl.Series([float(value)]), zone, unit).item() if unit else None
+        found = _from_counts(pl.Series([float(value)]), zone, unit).to_physical().item() if unit else None
     if found is None:
         raise DataError(
             f"{value:g} is not a date. Write it like 2024-01-31, or count it as the log's `time_unit` does."
@@ -82,8 +87,13 @@ def _from_counts(counts: pl.Series, zone: str, unit: TimeUnit) -> pl.Series:
 
 def _from_text(table: Table, text: pl.Series, zone: str) -> pl.Series:
     if text.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]+)?$").all():
-        iso = text.str.replace("T", " ", literal=True)
-        return _in_zone(iso.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False), zone)
+        between = text[0][10] if len(text) and text[0] else " "
+        if not text.str.contains(between, literal=True).all():
+            text = text.str.replace("[T ]", between)
+        # Polars is several times quicker with a format of fixed width.
+        fraction = {(19,): "", (23,): "%.3f", (26,): "%.6f"}.get(tuple(text.str.len_bytes().unique()), "%.f")
+        form = f"%Y-%m-%d{between}%H:%M:%S{fraction}"
+        return _in_zone(text.str.to_datetime(form, time_unit="us", strict=False, cache=False), zone)
     parts = text.str.to_lowercase().str.extract_groups(MOMENT).struct.unnest()
     hour, half, offset = pl.col("hour").cast(pl.Int64), pl.col("half"), pl.col("offset")
     minute = pl.col("minute").cast(pl.Int64)
@@ -113,9 +123,9 @@ def _dates(table: Table, text: pl.Series, spelled: pl.Series) -> pl.Series:
     if table.spelling.day_first is None:
         if (day_first.is_null() != month_first.is_null()).any():
             table.spelling.day_first = day_first.count() >= month_first.count()
-        else:
+        elif (differ := day_first != month_first).any():
             rule = "may have the day or the month first. Set `day_first` (--day-first or --month-first)."
-            table.forbid(day_first != month_first, text, rule)
+            table.refuse(differ, text, rule, Unsettled)
     chosen, other = (day_first, month_first) if table.spelling.day_first else (month_first, day_first)
     order = "day" if table.spelling.day_first else "month"
     rule = f"is not a date with the {order} first, as the others are read. Correct it, or set `day_first`."

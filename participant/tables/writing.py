@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from participant.tables.reading import alike
 from participant.tables.source import Source
 from shared.errors import DataError, SettingsError
 
@@ -34,19 +35,21 @@ def check_destination(out: Path, source: Source) -> None:
         check_destination(out, source.log.accounts)
 
 
-def write_batches(batches: Iterable[pl.DataFrame], out: Path) -> None:
-    with replacing(out) as scratch:
-        if out.suffix.lower() == ".parquet":
-            parts = []
-            for number, batch in enumerate(batches):
-                parts.append(scratch.with_name(f"part-{number}"))
-                batch.write_ipc(parts[-1], compression="lz4")
-            with scratch.open("wb") as file:
-                pl.concat([pl.scan_ipc(part, glob=False) for part in parts], how="vertical_relaxed").sink_parquet(file)
-            return
-        with scratch.open("wb") as file:
-            for number, batch in enumerate(batches):
+def write_batches(batches: Iterable[pl.DataFrame], out: Path) -> int:
+    """Returns the number of rows."""
+    rows, parts = 0, []
+    with replacing(out) as scratch, scratch.open("wb") as file:
+        for number, batch in enumerate(batches):
+            rows += batch.height
+            if out.suffix.lower() == ".csv":
                 _inert(batch).write_csv(file, include_header=number == 0)
+            else:  # a Parquet file has one type for each column, which only the last batch settles
+                parts.append(scratch.with_name(f"part-{number}"))
+                batch.write_ipc(parts[-1])
+        if parts:
+            frames = alike([pl.scan_ipc(part, glob=False) for part in parts])
+            pl.concat(frames).sink_parquet(file, compression="snappy")
+    return rows
 
 
 def _inert(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,31 @@
+"""Batches worked on by several threads. numpy and Polars let go of the interpreter's lock, so these use every core."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+import polars as pl
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_THREADS = 8  # each holds a batch in memory
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`. The items are drawn in the caller's thread, and only a few ahead of the results."""
+    items = iter(items)
+    if len(opening := list(islice(items, 2))) < 2:  # starting a thread takes longer than scoring a row
+        yield from map(work, opening)
+        return
+    threads = min(pl.thread_pool_size(), MOST_THREADS)
+    under_way: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in chain(opening, items):
+            under_way.append(pool.submit(work, item))
+            if len(under_way) > threads:
+                yield under_way.popleft().result()
+        while under_way:
+            yield under_way.popleft().result()
