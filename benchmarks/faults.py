@@ -30,6 +30,7 @@ PATIENCE_SECONDS = 120
 def torment(rig: Rig, kills: int, seed: int, crash_database: Callable[[], None] | None, crashes: int) -> Counter[str]:
     """Faults follow the traffic and not the clock, so that they strike while work is under way."""
     rng, kinds, tally = random.Random(seed), cycle(KINDS), Counter[str]()
+    timing = random.Random(seed)  # apart, so that a retry does not change who is struck next
 
     def is_busy() -> bool:
         return any(run.state == "running" for run in rig.remote.runs())
@@ -40,8 +41,8 @@ def torment(rig: Rig, kills: int, seed: int, crash_database: Callable[[], None] 
             with suppress(Unreachable):
                 if not is_busy():
                     rig.remote.create_run(SCHEMA, {"rounds": 3, "review": {"hold_sign_flips": False}} | next(kinds))
-                if rig.relay.await_traffic(rng.randint(5, 40), 3):
-                    return time.sleep(rng.uniform(0, 0.01))
+                if rig.relay.await_traffic(timing.randint(5, 40), 3):
+                    return time.sleep(timing.uniform(0, 0.01))
             time.sleep(0.2)
         raise TimeoutError(f"the consortium stands still; see the logs in {rig.folder}")
 
