@@ -1,6 +1,6 @@
 """Average precision of the default model against ε, beside pooled training and one bank alone.
 
-python -m benchmarks.detection DATA_FOLDER --plot docs/detection.svg
+python -m benchmarks.detection DATA_FOLDER --plot docs/images/detection.svg
 """
 
 import argparse
