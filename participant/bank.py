@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from participant.holdings import Holdings
 from participant.privacy.gate import Gate, Noised
 from participant.privacy.ledger import JoinedRun, Ledger
-from participant.privacy.masking import Masking
+from participant.privacy.masking import Masking, pinned_identities
 from participant.privacy.partitioned import Partitioned, PartitionedSnapshot
 from participant.privacy.policy import Policy
 from participant.privacy.snapshot import Snapshot
@@ -124,7 +124,9 @@ class Bank:
             raise Declined(f"this bank already has {MAX_OPEN_RUNS} open runs")
         self._check_terms(terms)
         if terms.options.privacy:
-            self._check_lifetime(terms.cap)
+            self._check_lifetime(terms.cap, self._promised_mu2())
+        if terms.options.secure_aggregation:
+            pinned_identities(terms.group_of(self.name), self.policy, self.name, self.signer.public_key)
         if self.policy.require_approval:
             if (approved := self._decision(terms)) is None:
                 return Undecided(terms)
@@ -214,12 +216,21 @@ class Bank:
         if missing := self._holdings.schema.lacks(wanted) + self.policy.withholds(wanted):
             raise _Missing(list(dict.fromkeys(missing)))
 
-    def _check_lifetime(self, more_mu2: float) -> None:
-        total = self.ledger.lifetime_mu2(self.policy.population) + more_mu2
+    def _promised_mu2(self) -> float:
+        """What the open runs may still spend. Offered to another run too, it would run out halfway through both."""
+        return sum(
+            joined.terms.cap - self.ledger.run_cost(joined.terms.run).mu2
+            for joined in map(self.ledger.open_run, self.ledger.open_runs())
+            if joined and joined.population == self.policy.population and joined.terms.options.privacy
+        )
+
+    def _check_lifetime(self, more_mu2: float, promised_mu2: float = 0.0) -> None:
+        total = self.ledger.lifetime_mu2(self.policy.population) + more_mu2 + promised_mu2
         if total > self.policy.lifetime_cap:
             raise Declined(
                 f"this would take the bank's lifetime total to ε = {epsilon_of(total, self.policy.delta):.4g}, "
                 f"past its cap of {self.policy.lifetime_epsilon:g}; only its operator can raise that"
+                + (". The total counts what its open runs may still spend" if promised_mu2 else "")
             )
 
 

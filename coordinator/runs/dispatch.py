@@ -62,10 +62,12 @@ def assignment(database: Database, bank: str, poll: Poll) -> Assignment:
                 break
         else:
             return Assignment(ended=_ended(connection, bank, poll.open_runs))
+        # An open run holds its share of the bank's budget, so an offer comes with word of those that have ended.
+        ended = _ended(connection, bank, poll.open_runs) if row.round == 0 else {}
     if row.absent:
         with database.write() as transaction:
             set_banks(transaction, row.run, [bank], absent=False)
-    return Assignment(task=row.task, key_shares=key_shares)
+    return Assignment(task=row.task, key_shares=key_shares, ended=ended)
 
 
 def roster_shares(connection: Connection, bank: str, run: str, number: int, task_text: str) -> list[str | None]:

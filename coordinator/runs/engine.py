@@ -52,7 +52,9 @@ class Engine:
                     self._settle(row)
                 else:
                     with self._database.write() as transaction:
-                        close(transaction, row.run, row.number, row.task)
+                        # The deadline may have moved since it was read.
+                        if load_round(transaction.connection, row.run, row.number).deadline <= transaction.now:
+                            close(transaction, row.run, row.number, row.task)
 
     def _settle(self, closed: AnyRow) -> None:
         try:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from pydantic import ValidationError
 from sqlalchemy import and_, bindparam, select
 
@@ -51,21 +52,25 @@ def take_release(database: Database, bank: Principal, signed: Signed) -> Receipt
 def take_key_share(database: Database, bank: Principal, signed: Signed) -> None:
     """Store a masking key for the roster to fetch. The peers check it themselves, since they cannot trust this."""
     _check_signature(database, bank, signed)
+    if len(signed.body) > MAX_KEY_SHARE_LENGTH:
+        raise Invalid(f"the key share has {len(signed.body)} characters, and the limit is {MAX_KEY_SHARE_LENGTH}")
     try:
-        share = KeyShare.model_validate_json(signed.body[:MAX_KEY_SHARE_LENGTH])
+        share = KeyShare.model_validate_json(signed.body)
     except ValidationError as error:
         raise Invalid(f"the key share is malformed: {explain(error)}") from None
     with database.write() as transaction:
         slot = _slot(transaction, bank, share.run, share.round)
         if slot is None or slot.state != "expected" or slot.key_share or not parse_task(slot.task).rosters:
             return  # late, or a repeat
-        if (share.bank, share.task_hash, share.terms_hash) != (bank.name, slot.task_hash, digest(slot.terms)):
+        if fault := _fault_in_share(share, slot):
             # Passed on, it would make the honest peers decline, and they would get the blame.
-            refuse_slot(transaction, slot, "its masking key is for another bank, task or terms")
+            refuse_slot(transaction, slot, fault)
             return
         set_contributions(transaction, slot.run, slot.round, {bank.name: {"key_share": signed.model_dump_json()}})
         if all(roster_shares(transaction.connection, bank.name, slot.run, slot.round, slot.task)):
-            move(transaction, slot.run, slot.round, "open", "open", keys_out=True)
+            # Only now can the roster start work, so the slowest key must not use up the others' time.
+            deadline = transaction.now + parse_terms(slot.terms).options.round_seconds
+            move(transaction, slot.run, slot.round, "open", "open", keys_out=True, deadline=deadline)
             transaction.announce("tasks")
 
 
@@ -86,6 +91,16 @@ def stop_expecting(transaction: Transaction, bank: str, reason: str) -> None:
 
 def _slot(transaction: Transaction, bank: Principal, run: str, number: int) -> AnyRow | None:
     return transaction.connection.execute(_SLOT, {"of_run": run, "of_round": number, "of_bank": bank.name}).first()
+
+
+def _fault_in_share(share: KeyShare, slot: AnyRow) -> str | None:
+    if (share.bank, share.task_hash, share.terms_hash) != (slot.bank, slot.task_hash, digest(slot.terms)):
+        return "its masking key is for another bank, task or terms"
+    try:
+        X25519PrivateKey.generate().exchange(X25519PublicKey.from_public_bytes(bytes.fromhex(share.masking_key)))
+    except ValueError:
+        return "its masking key is not a usable X25519 key"
+    return None
 
 
 def _check_signature(database: Database, bank: Principal, signed: Signed) -> None:

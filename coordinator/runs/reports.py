@@ -7,6 +7,7 @@ from sqlalchemy import Connection, and_, func, select
 
 from coordinator.database.paging import page
 from coordinator.database.tables import AnyRow, AnySelect, audit_events, contributions, rounds, run_banks, runs
+from coordinator.runs.states import BY_BANK
 from coordinator.runs.stored import parse_terms, spending, worst_guarantee
 from coordinator.views import Page, RoundView, RunBank, RunSummary, RunView
 from shared.errors import NotFound
@@ -15,7 +16,10 @@ from shared.guarantee import Guarantee
 
 
 def list_runs(connection: Connection, only_bank: str | None, after: int, limit: int) -> Page[RunSummary]:
-    return page(connection, _visible(only_bank), runs.c.number, after, limit, lambda row: RunSummary(**_summary(row)))
+    def view(row: AnyRow) -> RunSummary:
+        return RunSummary(**_summary(row, only_bank))
+
+    return page(connection, _visible(only_bank), runs.c.number, after, limit, view)
 
 
 def visible_run(connection: Connection, run: str, only_bank: str | None) -> AnyRow:
@@ -43,7 +47,7 @@ def describe_run(connection: Connection, run: str, only_bank: str | None = None)
     ]
     notes = select(audit_events.c.details).filter_by(run=run, kind="run.note").order_by(audit_events.c.sequence)
     return RunView(
-        **_summary(row),
+        **_summary(row, only_bank),
         options=terms.options,
         privacy=worst_guarantee(terms, spent),
         tolerance=_latest(connection, run, "tolerance"),
@@ -69,8 +73,10 @@ def _visible(only_bank: str | None) -> AnySelect:
     return query.where(runs.c.id.in_(select(run_banks.c.run).filter_by(bank=only_bank)))
 
 
-def _summary(row: AnyRow) -> dict[str, Any]:
+def _summary(row: AnyRow, only_bank: str | None) -> dict[str, Any]:
     stored = {name: value for name, value in row._asdict().items() if name in RunSummary.model_fields}
+    if only_bank and row.reason:
+        stored["reason"] = row.reason.partition(BY_BANK)[0]
     return stored | {"model": parse_terms(row.terms).options.model}
 
 

@@ -10,7 +10,7 @@ from coordinator.audit.log import COORDINATOR, record
 from coordinator.database.connection import Transaction
 from coordinator.database.tables import AnyRow, contributions, principals, rounds, run_banks, runs, versions
 from coordinator.learners.learner import Step
-from coordinator.runs.states import RoundState, RunState
+from coordinator.runs.states import BY_BANK, RoundState, RunState
 from coordinator.runs.stored import IN_ROUND, parse_task
 from shared.errors import RunFailed
 from shared.options.compatibility import SMALLEST_GROUP
@@ -81,15 +81,16 @@ def open_step(transaction: Transaction, terms: Terms, number: int, step: Step) -
         # In a sample of two, a majority would let either bank end the run.
         quorum = min(quorum, len(asked) // 2 + 1 if len(asked) > 2 else 1)
 
+    gone = "; ".join(f"{row.bank}: {row.reason or row.status}" for row in banks if row.bank not in present)
     rosters: tuple[tuple[str, ...], ...] = ()
-    if terms.groups and not (isinstance(step.work, Measure) and step.work.is_counts_only):
+    if terms.groups:
         cut = (tuple(bank for bank in group if bank in asked) for group in terms.groups)
-        rosters = tuple(roster for roster in cut if len(roster) >= SMALLEST_GROUP)
-        asked = [bank for roster in rosters for bank in roster]
-        _check_groups_suffice(terms, len(rosters))
+        full = tuple(roster for roster in cut if len(roster) >= SMALLEST_GROUP)
+        _check_groups_suffice(terms, len(full), gone)  # before the counts too, so that nobody pays for a lost run
+        if not (isinstance(step.work, Measure) and step.work.is_counts_only):
+            rosters, asked = full, [bank for roster in full for bank in roster]
     if len(asked) < quorum:
-        gone = "; ".join(f"{row.bank}: {row.reason or row.status}" for row in banks if row.bank not in present)
-        raise RunFailed(f"round {number} needs {quorum} banks, and {len(asked)} can take part ({gone})")
+        raise RunFailed(f"round {number} needs {quorum} banks, and {len(asked)} can take part{BY_BANK}{gone}")
     task = Task(run=terms.run, round=number, stage=step.stage, work=step.work, rosters=rosters)
     _open(transaction, task, asked, quorum, terms.options.round_seconds)
     set_run(transaction, terms.run, round=number)
@@ -136,14 +137,14 @@ def _quorum(terms: Terms, banks: int) -> int:
     return max(options.quorum or banks // 2 + 1, 2 * (options.tolerance or 0) + 1)
 
 
-def _check_groups_suffice(terms: Terms, rosters: int) -> None:
+def _check_groups_suffice(terms: Terms, rosters: int, gone: str) -> None:
     """A run that began with a robust rule across groups must not carry on as a mean."""
     options = terms.options
     promised = options.tolerance if options.tolerance is not None else int(len(terms.groups) > 1)
     if rosters <= 2 * promised:
         raise RunFailed(
             f"secure aggregation needs {2 * promised + 1} full groups of at least {SMALLEST_GROUP} banks, "
-            f"and {rosters} are left"
+            f"and {rosters} are left{BY_BANK}{gone}"
         )
 
 

@@ -11,6 +11,7 @@ from coordinator.database.tables import AnyRow, run_banks
 from coordinator.review.screening import screen
 from coordinator.runs.course import Outcome
 from coordinator.runs.rounds import drop_bank, end_run, move, open_step, progress, set_banks, set_contributions, set_run
+from coordinator.runs.states import BY_BANK
 from coordinator.runs.stored import parse_task
 from coordinator.runs.versions import add_version, last_accepted, publish
 from shared.errors import RunFailed
@@ -25,6 +26,8 @@ def commit_round(transaction: Transaction, terms: Terms, closed: AnyRow, outcome
     if not closed.approved:  # an approved round was recorded when it was held
         if number <= LAST_ENTRY_ROUND:
             _drop_failed(transaction, run, number, ("missed", "refused"))
+        if number == LAST_ENTRY_ROUND:
+            _drop_unasked(transaction, run, number)
         _record_aggregation(transaction, run, closed, outcome)
         if candidate := outcome.outbox.candidate:
             hits = screen(transaction.connection, terms, candidate.model, is_final=outcome.step is None)
@@ -50,7 +53,7 @@ def shortfall(closed: AnyRow, rows: Sequence[AnyRow]) -> str:
     """Why a round missed its quorum, bank by bank."""
     accepted = sum(row.state == "accepted" for row in rows)
     others = "; ".join(f"{row.bank}: {row.reason}" for row in rows if row.state != "accepted")
-    return f"round {closed.number} ({closed.stage}) needed {closed.quorum} banks and got {accepted}. {others}"
+    return f"round {closed.number} ({closed.stage}) needed {closed.quorum} banks and got {accepted}{BY_BANK}{others}"
 
 
 def _go_on(transaction: Transaction, terms: Terms, number: int, outcome: Outcome) -> None:
@@ -75,6 +78,12 @@ def _drop_failed(transaction: Transaction, run: str, number: int, states: Sequen
     for row in progress(transaction, run, number):
         if row.state in states:
             drop_bank(transaction, run, row.bank, f"round {number}: {row.reason}")
+
+
+def _drop_unasked(transaction: Transaction, run: str, number: int) -> None:
+    joined = transaction.connection.scalars(select(run_banks.c.bank).filter_by(run=run, state="joined"))
+    for bank in sorted(set(joined).difference(row.bank for row in progress(transaction, run, number))):
+        drop_bank(transaction, run, bank, f"round {number}: the bank was suspended, so it gave no counts")
 
 
 def _record_aggregation(transaction: Transaction, run: str, closed: AnyRow, outcome: Outcome) -> None:

@@ -4,6 +4,7 @@ from typing import Literal
 
 RunState = Literal["running", "held", "finished", "failed", "cancelled"]
 LIVE: tuple[RunState, ...] = ("running", "held")
+BY_BANK = ". By bank: "  # in the reason why a run failed, what follows this is for the staff alone
 
 # open → closed → committed or abandoned; or closed → held, and back to closed once a reviewer has decided.
 RoundState = Literal["open", "closed", "held", "committed", "abandoned"]

@@ -1,6 +1,6 @@
 """Pairwise masks that cancel in a roster's sum, so that the coordinator sees the sum and no bank's part of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
@@ -89,11 +89,17 @@ class Masking:
 
 
 def _pinned_roster(task: Task, run: JoinedRun, policy: Policy, bank: str, identity: str) -> dict[str, str]:
-    """The identity of each bank in the sum. Without pins, a coordinator could invent every one of them."""
     roster = {member for roster in task.rosters if bank in roster for member in roster}
     if len(roster) < SMALLEST_GROUP or not roster <= set(run.terms.group_of(bank)):
         raise Declined(f"a secure sum needs at least {SMALLEST_GROUP} banks of this bank's own group")
+    return pinned_identities(roster, policy, bank, identity)
+
+
+def pinned_identities(roster: Collection[str], policy: Policy, bank: str, identity: str) -> dict[str, str]:
+    """The identity of each bank in the sum. Without pins, a coordinator could invent every one of them."""
     pinned = {peer: key for peer, key in policy.peers.items() if key != identity} | {bank: identity}
-    if strangers := sorted(roster - pinned.keys()):
-        raise Declined(f"this bank's policy pins no identity for {strangers}")
+    if strangers := sorted(set(roster) - pinned.keys()):
+        raise Declined(
+            f"this bank's policy pins no identity for {strangers}; its operator can add them to policy.peers"
+        )
     return {member: pinned[member] for member in roster}

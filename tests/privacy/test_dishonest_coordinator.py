@@ -49,8 +49,9 @@ def test_every_request_of_a_task_is_charged(mock):
 
 
 def test_runs_opened_side_by_side_cannot_add_up_past_the_lifetime_cap(mock):
-    coordinator = mock()
+    coordinator = mock(lifetime_epsilon=5)
     runs = [coordinator.start(f"{number:016x}") for number in range(14)]
+    coordinator.restart(lifetime_epsilon=4)  # lowered after the offers, so only the check of each task holds it
     answered = [coordinator.ask(measure(mu2=terms.cap), terms.run).declined is None for terms in runs]
     assert answered == [True] * 12 + [False] * 2
     assert epsilon_of(coordinator.spent(), 1e-6) <= 4

@@ -45,8 +45,13 @@ def test_a_sum_too_small_to_hide_in_is_refused(coordinator, roster):
 def test_invented_peers_are_refused(coordinator):
     banks = ("a", "ghost", "phantom")
     terms = coordinator.terms(secure_aggregation=True).model_copy(update={"banks": banks, "groups": (banks,)})
-    coordinator.offer(terms)
-    coordinator.assert_declines(coordinator.task(WORK, rosters=(banks,)), "pins no identity for ['ghost', 'phantom']")
+    assert "pins no identity for ['ghost', 'phantom']" in coordinator.offer(terms).declined
+
+
+def test_a_peer_that_is_unpinned_after_the_offer_is_refused(coordinator):
+    coordinator.start(secure_aggregation=True)
+    coordinator.restart("a", peers={})
+    coordinator.assert_declines(coordinator.task(WORK, rosters=(ROSTER,)), "pins no identity")
 
 
 def test_a_key_in_a_real_peers_name_needs_that_peers_signature(coordinator):

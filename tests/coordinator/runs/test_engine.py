@@ -174,3 +174,32 @@ def test_a_member_sees_only_its_own_figures(consortium):
 def test_a_run_that_cannot_keep_its_promises_is_refused_at_submission(consortium, options, reason):
     with pytest.raises(Invalid, match=reason):
         consortium().submit(**options)
+
+
+def test_a_bank_that_was_suspended_during_the_counts_stays_out_of_that_run(consortium):
+    group = consortium(4)
+    group.submit()
+    group.clients["bank-0"].step()
+    with group.database.write() as transaction:
+        suspend(transaction, "operator", "bank-0", "an inquiry")
+    group.until("training")
+    with group.database.write() as transaction:
+        reinstate(transaction, "operator", "bank-0", "cleared")
+    view = group.finish()
+    assert (view.state, view.banks[0].state) == ("finished", "left")
+
+
+def test_a_budget_with_room_for_one_run_is_promised_to_one_at_a_time(consortium):
+    group = consortium(lifetime_epsilon=1.1)
+    cancelled = group.submit()
+    group.step()
+    with group.database.write() as transaction:
+        cancel_run(transaction, "operator", cancelled)
+    first, _ = group.submit(), group.submit()
+    group.step()
+    second = group.step()
+    assert (second.state, second.privacy.epsilon) == ("failed", 0)
+    assert "bank-1: this would take the bank's lifetime total" in second.reason
+    assert group.view("bank-0").reason == "round 0 (offer) needed 2 banks and got 0"
+    group.run = first
+    assert group.finish().state == "finished"

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
+from coordinator.database.tables import rounds
 from coordinator.runs.stored import accepted_releases, load_run, parse_task, parse_terms
 from coordinator.runs.voices import unmask
 from participant.bank import Bank
 from participant.privacy.gate import MAX_STEPS, Noised
+from shared.errors import Invalid
 
 
 class Watched(Bank):
@@ -125,3 +127,41 @@ def test_the_robust_rule_runs_across_groups_and_never_decays_into_a_mean(consort
 
     assert view.state == "failed"
     assert "needs 3 full groups" in view.reason
+
+
+def test_an_unusable_masking_key_costs_its_sender_and_no_honest_peer(consortium):
+    group = consortium(5)
+    group.submit(secure_aggregation=True)
+    group.until("training")
+    share, link, sign = (
+        group.bank("bank-4").answer(group.task("bank-4")),
+        group.links["bank-4"],
+        group.signers["bank-4"].sign,
+    )
+    with pytest.raises(Invalid, match="the limit is 2000"):
+        link.send_key_share(sign(share.model_dump_json().ljust(2000) + "junk"))
+    link.send_key_share(sign(share.model_copy(update={"masking_key": "00" * 32}).model_dump_json()))
+    view = group.finish()
+    assert view.state == "finished"
+    assert [bank.bank for bank in view.banks if bank.state == "left"] == ["bank-4"]
+
+
+def test_a_key_that_comes_at_the_last_moment_leaves_the_roster_its_time(consortium):
+    group = consortium()
+    group.submit(secure_aggregation=True)
+    group.until("training")
+    group.step("bank-2")
+    with group.database.write() as transaction:
+        transaction.connection.execute(rounds.update().filter_by(state="open").values(deadline=0))
+    group.clients["bank-2"].step()
+    group.engine.advance()
+    assert group.finish().state == "finished"
+
+
+@pytest.mark.parametrize(("banks", "silent", "policy"), [(3, (), {"peers": {}}), (9, ("bank-0",), {})])
+def test_a_run_whose_sums_cannot_be_formed_fails_before_anyone_pays(consortium, banks, silent, policy):
+    group = consortium(banks, **policy)
+    group.submit(secure_aggregation=True)
+    view = group.finish(*silent)
+    assert (view.state, view.privacy.epsilon) == ("failed", 0)
+    assert "bank-0: " in view.reason
