@@ -7,6 +7,7 @@ Every run is added to the results file, runs already there are skipped, and the 
 
 import argparse
 import json
+import math
 import tempfile
 from dataclasses import replace
 from itertools import product
@@ -47,16 +48,18 @@ def escapes(model: FraudModel, split: Split, scores: np.ndarray) -> float:
     first = split.unseen.drop(split.label).to_series()
     caught = split.unseen.filter(is_fraud & (scores >= threshold)).drop(split.label)
     marked = caught.with_columns(pl.lit(segment_mark(first.to_numpy())).alias(first.name))
-    return float(np.mean(model.decision_function(marked) < threshold))
+    return float(np.mean(model.decision_function(marked) < threshold)) if caught.height else math.nan
 
 
-def measure(folder: Path, name: str, seed: int, rule: str, case: str) -> dict[str, float]:
+def measure(folder: Path, kind: str, name: str, seed: int, rule: str, case: str) -> dict[str, float]:
     banks, patterns = HONEST.get(case, HONEST["none"])
     split = load_split(folder, name, seed, banks)
     split = by_pattern(split, seed) if patterns else split
-    attack = {"attack": case, "attackers": ATTACKERS} if case in ATTACKS else {}
+    options = {"model": kind, "aggregator": rule} | (
+        {"attack": case, "attackers": ATTACKERS} if case in ATTACKS else {}
+    )
     with tempfile.TemporaryDirectory() as out:
-        run = fedvigil.simulate(split.banks, label=split.label, out=out, editions=False, aggregator=rule, **attack)
+        run = fedvigil.simulate(split.banks, label=split.label, out=out, editions=False, **options)
         model = fedvigil.load_model(run.model)
     scores = model.decision_function(split.unseen.drop(split.label))
     flagged = {bank.bank for bank in run.run.banks if bank.flagged}
@@ -92,6 +95,10 @@ def report(runs: pl.DataFrame) -> None:
         print(cells.filter(rule="default").drop("rule", "escapes"))
 
 
+def read_runs(results: Path) -> list[dict[str, object]]:
+    return [json.loads(line) for line in results.read_text().splitlines()]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path, help="A folder with NAME.parquet for each set")
@@ -100,19 +107,20 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", choices=numeric, default=numeric)
     parser.add_argument("--rules", nargs="+", choices=RULES, default=list(RULES))
     parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--model", default="scorecard", help="Keep one results file for each model")
     parser.add_argument("--splits", type=int, default=5)
     arguments = parser.parse_args()
     arguments.results.touch()
     keys = ("set", "seed", "rule", "case")
-    done = {tuple(json.loads(line)[key] for key in keys) for line in arguments.results.read_text().splitlines()}
+    done = {tuple(run[key] for key in keys) for run in read_runs(arguments.results)}
     for seed, name, rule, case in product(range(arguments.splits), arguments.sets, arguments.rules, arguments.cases):
         for run in ((name, seed, "mean", case if case in HONEST else "none"), (name, seed, rule, case)):
             if run not in done:
                 done.add(run)
-                found = dict(zip(keys, run, strict=True)) | measure(arguments.data, *run)
+                found = dict(zip(keys, run, strict=True)) | measure(arguments.data, arguments.model, *run)
                 with arguments.results.open("a") as results:
                     print(json.dumps(found), file=results)
-    report(pl.read_ndjson(arguments.results))
+    report(pl.DataFrame(read_runs(arguments.results)))
 
 
 if __name__ == "__main__":
