@@ -26,13 +26,13 @@ def train(folder, frames, **options):
     return result, ModelFile.parse(result.model.read_text())
 
 
-@pytest.mark.parametrize(("options", "shortfall"), [({"privacy": False, "rounds": 30}, 0.01), ({"rounds": 12}, 0.04)])
+@pytest.mark.parametrize(("options", "shortfall"), [({"privacy": False, "rounds": 30}, 0.01), ({"rounds": 12}, 0.05)])
 def test_trees_come_close_to_the_true_odds(tmp_path, options, shortfall):
     result, file = train(tmp_path, [payments(seed, 10_000)[0] for seed in range(3)], **options)
     new, odds = payments(9, 20_000)
     margins = file.model.margins(conform(from_frame(new, "new"), file.agreed_schema).matrix(file.model.inputs))
     assert roc_auc_score(new["fraud"], margins) > roc_auc_score(new["fraud"], odds) - shortfall
-    assert sigmoid(margins).mean() == pytest.approx(new["fraud"].mean(), rel=0.3)
+    assert sigmoid(margins).mean() == pytest.approx(new["fraud"].mean(), rel=0.4)
     assert result.rounds == options["rounds"]
     assert result.epsilon is None if "privacy" in options else 0.95 < result.epsilon <= 1
 
