@@ -24,7 +24,7 @@ warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
 def create_app(database: Database, limits: Limits | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        changes = app.state.changes = Changes()
+        changes = app.state.changes = Changes(database)
         database.listeners.append(changes.hear)
         with scheduling(database) as app.state.engine:
             yield

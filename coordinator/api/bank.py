@@ -3,9 +3,9 @@
 import time
 
 from fastapi import APIRouter, Request
-from fastapi.concurrency import run_in_threadpool
 
 from coordinator.api.context import Member, Store, Watch
+from coordinator.api.waiting import briefly
 from coordinator.runs.dispatch import assignment, greet, mark_seen
 from coordinator.runs.intake import take_key_share, take_release
 from shared.protocol.exchange import Assignment, Hello, Poll, Receipt, Welcome
@@ -29,17 +29,17 @@ async def poll(poll: Poll, bank: Member, database: Store, changes: Watch, reques
     seen: dict[str, float] = request.app.state.seen
     if time.monotonic() - seen.get(bank.name, -SEEN_EVERY_SECONDS) >= SEEN_EVERY_SECONDS:
         seen[bank.name] = time.monotonic()
-        await run_in_threadpool(mark_seen, database, bank.name)
-    return await changes.until(lambda: assignment(database, bank.name, poll), bool, poll.wait)
+        await briefly(database, mark_seen, database, bank.name)
+    return await changes.until(lambda: assignment(database, bank.name, poll), poll.wait)
 
 
 @router.post("/key-shares", status_code=204)
 async def send_key_share(share: Signed, bank: Member, database: Store) -> None:
     """Send the masking key for a masked task. The next poll brings the task again, with the whole roster's keys."""
-    await run_in_threadpool(take_key_share, database, bank, share)
+    await briefly(database, take_key_share, database, bank, share)
 
 
 @router.post("/releases")
 async def send_release(release: Signed, bank: Member, database: Store) -> Receipt:
     """Answer a task. Sending the same release again changes nothing, and gets the same receipt."""
-    return await run_in_threadpool(take_release, database, bank, release)
+    return await briefly(database, take_release, database, bank, release)

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Iterator
 
 from fastapi import Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.security.utils import get_authorization_scheme_param
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from coordinator.access.principals import identify, unknown_token
 from coordinator.access.roles import Principal
 from coordinator.api.limits import STRANGER_BODY_BYTES, Limits, Pace, check_depth
+from coordinator.api.waiting import briefly
 from coordinator.database.connection import Database
 from shared.errors import Refused, StorageError, TooLarge
 
@@ -50,7 +50,7 @@ class Guard:
     async def _admit(self, request: Request) -> None:
         scheme, token = get_authorization_scheme_param(request.headers.get("authorization"))
         if token and scheme.lower() == "bearer":
-            request.state.principal = await run_in_threadpool(self._identify, token)
+            request.state.principal = await briefly(self._database, self._identify, token)
         if request.state.principal:
             self._callers.spend(repr(request.state.principal.name))
         elif request.scope["path"].startswith(_PACED_FOR_STRANGERS):

@@ -3,10 +3,11 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
+from fastapi.concurrency import run_in_threadpool
 
 from coordinator.api.context import Anyone, Operator, Store, Watch
 from coordinator.audit.reports import Paging
-from coordinator.runs.reports import describe_run, list_rounds, list_runs
+from coordinator.runs.reports import describe_run, list_rounds, list_runs, visible_run
 from coordinator.runs.submission import cancel_run, submit_run
 from coordinator.views import Page, RoundView, RunRequest, RunSummary, RunView
 from shared.protocol.exchange import MAX_WAIT_SECONDS
@@ -37,14 +38,17 @@ async def poll_run(
     wait: Annotated[float, Query(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait while it is running")] = 0,
     after_round: Annotated[int | None, Query(description="Stop waiting once it is past this round")] = None,
 ) -> RunView:
-    def look() -> RunView:
+    def has_moved() -> bool:
+        with database.read() as connection:
+            found = visible_run(connection, run, caller.only_bank)
+        return bool(found.state != "running" or (after_round is not None and found.round > after_round))
+
+    def describe() -> RunView:
         with database.snapshot() as connection:
             return describe_run(connection, run, caller.only_bank)
 
-    def is_ready(view: RunView) -> bool:
-        return view.state != "running" or (after_round is not None and view.round > after_round)
-
-    return await changes.until(look, is_ready, wait)
+    await changes.until(has_moved, wait)
+    return await run_in_threadpool(describe)
 
 
 @router.get("/{run}/rounds")

@@ -7,13 +7,19 @@ from typing import TypeVar
 
 from fastapi.concurrency import run_in_threadpool
 
-from coordinator.database.connection import Topic
+from coordinator.database.connection import Database, Topic
 
 T = TypeVar("T")
 
 
+async def briefly(database: Database, work: Callable[..., T], *arguments: object) -> T:
+    """Run a few small statements. SQLite answers them sooner than a thread could take them; a server may not."""
+    return work(*arguments) if database.dialect == "sqlite" else await run_in_threadpool(work, *arguments)
+
+
 class Changes:
-    def __init__(self) -> None:
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self._loop = asyncio.get_running_loop()
         self._changed = asyncio.Event()
         self._is_closing = False
@@ -28,12 +34,13 @@ class Changes:
         self._is_closing = True
         self.hear("tasks")
 
-    async def until(self, look: Callable[[], T], is_ready: Callable[[T], bool], seconds: float) -> T:
+    async def until(self, look: Callable[[], T], seconds: float) -> T:
+        """What `look` finds, as soon as that is something, or else when the time is up."""
         deadline = self._loop.time() + seconds
         while True:
             changed = self._changed  # taken before looking, so that a change during the look is not missed
-            found = await run_in_threadpool(look)
-            if is_ready(found) or self._is_closing or self._loop.time() >= deadline:
+            found = await briefly(self._database, look)
+            if found or self._is_closing or self._loop.time() >= deadline:
                 return found
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(deadline):

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from sqlalchemy import Connection, and_, func, select
+from sqlalchemy import Connection, and_, bindparam, func, select
 
 from coordinator.database.paging import page
-from coordinator.database.tables import AnyRow, AnySelect, audit_events, contributions, rounds, run_banks, runs
+from coordinator.database.tables import AnyRow, audit_events, contributions, rounds, run_banks, runs
 from coordinator.runs.states import BY_BANK
 from coordinator.runs.stored import parse_terms, spending, worst_guarantee
 from coordinator.views import Page, RoundView, RunBank, RunSummary, RunView
@@ -14,16 +14,29 @@ from shared.errors import NotFound
 from shared.evaluation import Evaluation
 from shared.guarantee import Guarantee
 
+_RUN = bindparam("run", type_=runs.c.id.type)
+_RUNS = select(runs, rounds.c.stage).join(rounds, and_(rounds.c.run == runs.c.id, rounds.c.number == runs.c.round))
+_MEMBERS_RUNS = _RUNS.where(runs.c.id.in_(select(run_banks.c.run).filter_by(bank=bindparam("bank"))))
+_ONE_VISIBLE = {False: _RUNS.where(runs.c.id == _RUN), True: _MEMBERS_RUNS.where(runs.c.id == _RUN)}  # by is_member
+_BANKS = select(run_banks).filter_by(run=_RUN).order_by(run_banks.c.bank)
+_REFUSALS = select(contributions.c.bank, func.count()).filter_by(run=_RUN, state="refused").group_by("bank")
+_NOTES = select(audit_events.c.details).filter_by(run=_RUN, kind="run.note").order_by(audit_events.c.sequence)
+_LATEST = {
+    column.name: select(column).filter_by(run=_RUN).where(column.is_not(None)).order_by(rounds.c.number.desc()).limit(1)
+    for column in rounds.c["tolerance", "evaluation"]
+}
+
 
 def list_runs(connection: Connection, only_bank: str | None, after: int, limit: int) -> Page[RunSummary]:
     def view(row: AnyRow) -> RunSummary:
         return RunSummary(**_summary(row, only_bank))
 
-    return page(connection, _visible(only_bank), runs.c.number, after, limit, view)
+    query = _RUNS if only_bank is None else _MEMBERS_RUNS.params(bank=only_bank)
+    return page(connection, query, runs.c.number, after, limit, view)
 
 
 def visible_run(connection: Connection, run: str, only_bank: str | None) -> AnyRow:
-    if row := connection.execute(_visible(only_bank).where(runs.c.id == run)).first():
+    if row := connection.execute(_ONE_VISIBLE[only_bank is not None], {"run": run, "bank": only_bank}).first():
         return row
     raise NotFound(f"there is no run {run!r}; GET /v1/runs lists them")
 
@@ -31,8 +44,8 @@ def visible_run(connection: Connection, run: str, only_bank: str | None) -> AnyR
 def describe_run(connection: Connection, run: str, only_bank: str | None = None) -> RunView:
     row = visible_run(connection, run, only_bank)
     terms, spent = parse_terms(row.terms), spending(connection, run)
-    refusals = select(contributions.c.bank, func.count()).filter_by(run=run, state="refused")
-    refused = {row.bank: row[1] for row in connection.execute(refusals.group_by(contributions.c.bank))}
+    of_run = {"run": run}
+    refused = {row.bank: row[1] for row in connection.execute(_REFUSALS, of_run)}
     banks = [
         RunBank(
             bank=member.bank,
@@ -42,18 +55,17 @@ def describe_run(connection: Connection, run: str, only_bank: str | None = None)
             refused=refused.get(member.bank, 0),
             privacy=Guarantee.of(terms, *spent.get(member.bank, (0.0, 0.0))),
         )
-        for member in connection.execute(select(run_banks).filter_by(run=run).order_by(run_banks.c.bank))
+        for member in connection.execute(_BANKS, of_run)
         if only_bank in (None, member.bank)
     ]
-    notes = select(audit_events.c.details).filter_by(run=run, kind="run.note").order_by(audit_events.c.sequence)
     return RunView(
         **_summary(row, only_bank),
         options=terms.options,
         privacy=worst_guarantee(terms, spent),
-        tolerance=_latest(connection, run, "tolerance"),
-        evaluation=_evaluation(_latest(connection, run, "evaluation"), only_bank),
+        tolerance=connection.scalar(_LATEST["tolerance"], of_run),
+        evaluation=_evaluation(connection.scalar(_LATEST["evaluation"], of_run), only_bank),
         banks=banks,
-        notes=[json.loads(details)["text"] for details in connection.scalars(notes)],
+        notes=[json.loads(details)["text"] for details in connection.scalars(_NOTES, of_run)],
     )
 
 
@@ -66,23 +78,11 @@ def list_rounds(connection: Connection, run: str, only_bank: str | None, after: 
     return page(connection, query, rounds.c.number, after, limit, view)
 
 
-def _visible(only_bank: str | None) -> AnySelect:
-    query = select(runs, rounds.c.stage).join(rounds, and_(rounds.c.run == runs.c.id, rounds.c.number == runs.c.round))
-    if only_bank is None:
-        return query
-    return query.where(runs.c.id.in_(select(run_banks.c.run).filter_by(bank=only_bank)))
-
-
 def _summary(row: AnyRow, only_bank: str | None) -> dict[str, Any]:
     stored = {name: value for name, value in row._asdict().items() if name in RunSummary.model_fields}
     if only_bank and row.reason:
         stored["reason"] = row.reason.partition(BY_BANK)[0]
     return stored | {"model": parse_terms(row.terms).options.model}
-
-
-def _latest(connection: Connection, run: str, name: str) -> Any:
-    known = select(rounds.c[name]).filter_by(run=run).where(rounds.c[name].is_not(None))
-    return connection.scalar(known.order_by(rounds.c.number.desc()).limit(1))
 
 
 def _evaluation(text: str | None, only_bank: str | None) -> Evaluation | None:

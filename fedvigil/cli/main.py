@@ -12,6 +12,7 @@ from fedvigil.cli.features import features
 from fedvigil.cli.schema import schema
 from fedvigil.cli.score import score
 from fedvigil.cli.simulate import simulate
+from fedvigil.startup import start_quickly
 from shared.errors import FedvigilError
 from shared.version import __version__
 
@@ -38,6 +39,7 @@ def fedvigil(
 
 
 def main() -> None:
+    start_quickly()
     try:
         app(prog_name="fedvigil")
     except FedvigilError as error:

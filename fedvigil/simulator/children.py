@@ -1,6 +1,5 @@
 """The processes that a simulation starts: `python -m fedvigil.simulator.children ROLE LIFELINE`."""
 
-import gc
 import json
 import logging
 import os
@@ -11,6 +10,8 @@ import threading
 from collections.abc import Callable, Iterator
 from multiprocessing import get_context
 from multiprocessing.connection import wait
+
+from fedvigil.startup import start_quickly
 
 
 def run_coordinator(lifeline: int) -> None:
@@ -25,7 +26,6 @@ def run_coordinator(lifeline: int) -> None:
         server = Server(create_app(database))
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # uvicorn raises it again after its shutdown
         _when_closed(lifeline, lambda: os.kill(os.getpid(), signal.SIGTERM))
-        _resume_collecting()
         server.run([listener])
         database.close()
 
@@ -36,7 +36,17 @@ def run_banks(lifeline: int) -> None:
 
     import participant.client
     import participant.http_link  # noqa: F401
+    from participant.privacy.policy import Policy
+    from shared.accounting import Cost
+    from shared.models.file import ModelFile
+    from shared.protocol.exchange import Assignment, Hello, Poll, Receipt, Welcome
+    from shared.protocol.task import Release, Task
+    from shared.protocol.terms import Terms
+    from shared.signing import Signed
 
+    # Built here once, and not at their first use in every bank.
+    for message in (Task, Release, Policy, Hello, Welcome, Poll, Assignment, Receipt, Signed, Cost, Terms, ModelFile):
+        message.model_rebuild()
     banks = []
     for order in _orders():
         banks.append(get_context("fork").Process(target=_run_bank, args=(order, lifeline), daemon=True))
@@ -55,7 +65,6 @@ def _run_bank(order: bytearray, lifeline: int) -> None:
     from shared.protocol.exchange import MAX_WAIT_SECONDS
 
     _when_closed(lifeline, lambda: os._exit(0))
-    _resume_collecting()
     # Opened only after the fork: it may start Polars, whose threads would not survive one.
     member, url, token = pickle.loads(order)
     order.clear()
@@ -79,12 +88,7 @@ def _when_closed(lifeline: int, stop: Callable[[], None]) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _resume_collecting() -> None:
-    gc.freeze()
-    gc.enable()
-
-
 if __name__ == "__main__":
-    gc.disable()  # loading code makes many objects and no garbage
+    start_quickly()
     logging.basicConfig(level=logging.ERROR)
     {"coordinator": run_coordinator, "banks": run_banks}[sys.argv[1]](int(sys.argv[2]))

@@ -16,6 +16,7 @@ from participant.http_link import Connection
 from shared.errors import RunFailed
 
 FAREWELL_SECONDS = 30
+PROGRESS_SECONDS = 0.25  # describing the run after every round would slow the rounds
 
 
 class Processes:
@@ -42,7 +43,7 @@ class Processes:
 
     def follow(self, run: RunView) -> RunView:
         have_banks_failed = bool(self._banks.poll())
-        view = self._api.ask("GET", f"/v1/runs/{run.id}?wait=1&after_round={run.round}", None, RunView)
+        view = self._api.ask("GET", f"/v1/runs/{run.id}?wait={PROGRESS_SECONDS}", None, RunView)
         self._has_ended = view.ended_at is not None
         if have_banks_failed and not self._has_ended:
             raise RunFailed("a bank's process stopped; its own message is above")

@@ -27,6 +27,8 @@ class Records:
 
 
 class Snapshot:
+    _deck: Deck | None = None
+
     def __init__(self, records: Records, secret: bytes) -> None:
         records = replace(records, values=np.asfortranarray(records.values))  # or `take` copies it for every block
         draws = Draws(secret)
@@ -60,7 +62,6 @@ class Snapshot:
     def _start(self, draws: Draws, checksum: Digests) -> None:
         self.draws, self.checksum = draws, checksum
         self.carried: dict[str, Floats] = {}
-        self._deck: Deck | None = None
 
 
 def _checksum(records: Records, row_digests: Digests, digests: Digests, draws: Draws) -> Digests:
