@@ -106,6 +106,8 @@ def add_staff(
 
     if out.exists():
         raise SettingsError(f"{out} exists, and may be someone's only credential; choose another --out")
+    write_private(out, "")  # the token is given once, so find out first that it can be kept
+    out.unlink()
     with connect(credential) as remote:
         write_private(out, remote.add_staff(name, role).model_dump_json(indent=2))
     print(f"Hand {out} to {name} privately.")
@@ -144,10 +146,15 @@ def rotate(credential: CredentialFile = OPERATOR) -> None:
 
 
 @app.command()
-def recover(name: Name = "operator", home: Home = HERE) -> None:
-    """Replace an operator's lost token, on the coordinator's own host. The credential goes to operator.json."""
-    _open(home).recover(name, home / OPERATOR)
-    print(f"The new credential is {home / OPERATOR}.")
+def recover(
+    name: Name = "operator",
+    out: Annotated[Path | None, Option(metavar="FILE", help="[default: operator.json in the home]")] = None,
+    home: Home = HERE,
+) -> None:
+    """Replace an operator's lost token, on the coordinator's own host."""
+    out = out or home / OPERATOR
+    _open(home).recover(name, out)
+    print(f"The new credential is {out}.")
 
 
 @app.command()

@@ -74,7 +74,10 @@ def budget(home: Home = HERE, as_json: AsJson = False) -> None:
     from participant.service.wording import describe_budget
 
     left = _open(home).budget()
-    say(left.model_dump_json() if as_json else describe_budget(left))
+    if as_json:
+        print(left.model_dump_json())
+    else:
+        say(describe_budget(left))
 
 
 @app.command()

@@ -22,6 +22,7 @@ from fedvigil.cli.services import (
 )
 
 if TYPE_CHECKING:
+    from coordinator.views import RunView
     from fedvigil.remote import Remote
 
 app = group("Start and follow runs on a coordinator.")
@@ -61,8 +62,7 @@ def list_runs(credential: CredentialFile = OPERATOR, as_json: AsJson = False) ->
 def show(run: RunId, credential: CredentialFile = OPERATOR, as_json: AsJson = False) -> None:
     """Show a run's state, metrics and ε."""
     with connect(credential) as remote:
-        view = remote.run(run)
-    say(view.model_dump_json() if as_json else describe(view))
+        _show(remote.run(run), as_json)
 
 
 @app.command()
@@ -106,5 +106,14 @@ def download(
 def _watch(remote: "Remote", run: str, as_json: bool) -> None:
     for view in remote.follow(run):
         show_round(view)
-    say(view.model_dump_json() if as_json else describe(view))
+    _show(view, as_json)
     raise Exit({"finished": 0, "held": HELD}.get(view.state, 1))
+
+
+def _show(view: "RunView", as_json: bool) -> None:
+    if as_json:
+        print(view.model_dump_json())
+        return
+    say(describe(view))
+    if view.state == "held":
+        print("\nA version waits for a reviewer; `fedvigil review list` has the evidence.")

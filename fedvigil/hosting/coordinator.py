@@ -20,7 +20,7 @@ from coordinator.operations.copying import copy_database
 from coordinator.settings import CoordinatorSettings
 from fedvigil.hosting.process import server_tls
 from fedvigil.hosting.settings import load_settings
-from participant.service.private_files import write_private
+from participant.service.private_files import read_private, write_private
 from shared.errors import SettingsError, StorageError
 from shared.protocol.access import Address, Credential, new_token
 from shared.signing import Signer, digest
@@ -77,6 +77,8 @@ class CoordinatorHome:
             known = find(transaction.connection, name)
             if known is None or (known.role, known.status) != ("operator", "active"):
                 raise SettingsError(f"{name!r} is not an active operator; name one")
+            if (holder := _holder(out)) not in (None, name):
+                raise SettingsError(f"{out} is the credential of {holder!r}; name another file with --out")
             self._save(name, rotate_token(transaction, COORDINATOR, name), out)
 
     def open(self) -> Database:
@@ -184,6 +186,13 @@ class CoordinatorHome:
         if file := self.settings.database_password_file:
             url = url.set(password=file.read_text(encoding="utf-8").strip())
         return url.render_as_string(hide_password=False)
+
+
+def _holder(credential: Path) -> str | None:
+    try:
+        return read_private(credential, Credential).name
+    except (FileNotFoundError, SettingsError):
+        return None  # lost or damaged
 
 
 def _private(database: Path) -> Path:

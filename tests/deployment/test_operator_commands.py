@@ -22,9 +22,11 @@ def test_runs_are_created_reviewed_and_cancelled_from_the_command_line(tmp_path)
             assert hosted.finish(run, *homes).state == "held"
             return json.loads(staff("review", "list", "--json").stdout)[0]["number"]
 
-        run = create("--name", "first")
+        run = create("--name", "first\xa0run")
         version = held(run)
         assert staff("run", "watch", run).exit_code == 3
+        assert "fedvigil review list" in staff("run", "show", run).output
+        assert json.loads(staff("run", "show", run, "--json").stdout)["name"] == "first\xa0run"
         assert "amount" in staff("review", "list").output
         with pytest.raises(SettingsError, match="reason"):
             staff("review", "approve", run, version, "--reason", " ")
@@ -42,6 +44,6 @@ def test_runs_are_created_reviewed_and_cancelled_from_the_command_line(tmp_path)
 
         staff("run", "cancel", create())
         states = [(run["name"], run["state"]) for run in json.loads(staff("run", "list", "--json").stdout)]
-        assert states == [("first", "finished"), (None, "cancelled"), (None, "cancelled")]
+        assert states == [("first\xa0run", "finished"), (None, "cancelled"), (None, "cancelled")]
         assert "excluded by operator" in staff("run", "show", run).output
         assert staff("review", "list").output == "Nothing awaits review.\n"

@@ -196,6 +196,22 @@ def test_a_bank_stops_at_a_coordinator_with_another_key(hosted):
         client.step()
 
 
+def test_making_one_credential_loses_no_other(hosted):
+    own, as_operator = hosted.folder / "second.json", ("--credential", hosted.credential)
+    with pytest.raises(StorageError):
+        command(
+            "coordinator", "add-staff", "second", "--role", "operator", "--out", hosted.credential / "x", *as_operator
+        )
+    command("coordinator", "add-staff", "second", "--role", "operator", "--out", own, *as_operator)
+    with pytest.raises(SettingsError, match="credential of 'operator'"):
+        command("coordinator", "recover", "second", "--home", hosted.home.folder)
+    assert command("coordinator", "staff", "--credential", own).exit_code == 0
+    own.write_text("damaged")
+    command("coordinator", "recover", "second", "--home", hosted.home.folder, "--out", own)
+    for credential in (own, hosted.credential):
+        assert command("coordinator", "staff", "--credential", credential).exit_code == 0
+
+
 def test_staff_tokens_rotate_and_the_last_operator_cannot_be_lost(hosted):
     own, as_operator = hosted.folder / "reviewer.json", ("--credential", hosted.credential)
     command("coordinator", "add-staff", "reviews", "--role", "reviewer", "--out", own, *as_operator)
