@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
 
 Item = TypeVar("Item")
@@ -21,6 +22,8 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
         yield from map(work, opening)
         return
     threads = min(pl.thread_pool_size(), MOST_THREADS)
+    # Once glibc has freed a block this large, it stops handing each batch's arrays back and faulting them in again.
+    np.empty(31 * 2**20, dtype=np.uint8)
     under_way: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in chain(opening, items):

@@ -1,4 +1,7 @@
-"""Array types, and the one numeric function that every model needs."""
+"""Array types, and the few numeric functions that every model needs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,3 +27,24 @@ def coarse(values: Floats, axis: int) -> Floats:
     rounded: Floats = values + shift
     rounded -= shift
     return rounded
+
+
+def added_in_order(values: Floats) -> Floats:
+    """Each column's sum, from the first row down. No bit of it depends on the other columns."""
+    if values.shape[1] > 1:
+        return np.asarray(np.ascontiguousarray(values).sum(axis=0))
+    return np.cumulative_sum(values, axis=0, include_initial=True)[-1]  # numpy would add a lone column in pairs
+
+
+def pieces(rows: int, width: int, cells: int = 2**16) -> list[slice]:
+    """Ranges of rows, so small that work on `width` numbers for each row stays in the processor's cache."""
+    size = max(cells // max(width, 1), 256)
+    return [slice(start, start + size) for start in range(0, rows, size)]
+
+
+@contextmanager
+def unbuffered() -> Iterator[None]:
+    """To broadcast along rows shorter than its buffer, numpy first copies them into it. That can double the time."""
+    with np.errstate():  # which puts the size back
+        np.setbufsize(256)
+        yield

@@ -4,7 +4,7 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -24,6 +24,11 @@ _WHOLE = re.compile(r"(-?[0-9]+)\.0+")
 
 def fold(text: str) -> str:
     """The form in which names and categories are compared: case, padding, Unicode form and a ".0" do not count."""
+    return _fold(text) if len(text) <= 200 else _fold.__wrapped__(text)
+
+
+@lru_cache(maxsize=4096)  # the same names come with every batch and request
+def _fold(text: str) -> str:
     folded = " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
     return whole[1] if (whole := _WHOLE.fullmatch(folded)) else folded
 
@@ -43,9 +48,11 @@ class Column(Message):
 
     @model_validator(mode="after")
     def _check_categories(self) -> Self:
-        if self.categories is not None and self.kind != "category":
+        if self.categories is None:
+            return self
+        if self.kind != "category":
             raise ValueError(f"column {self.name!r} is a {self.kind}, so it cannot list categories")
-        if repeated := _repeated(list(self.categories or ())):
+        if repeated := _repeated(list(self.categories)):
             raise ValueError(f"column {self.name!r} lists {repeated} more than once")
         return self
 

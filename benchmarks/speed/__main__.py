@@ -3,18 +3,28 @@
 python -m benchmarks.speed [SECTION...] [--data FOLDER] [--peers PYTHON]
 
 Without --data, tables of the same shape are generated. Without --peers, the peers' rows are left out. The `scale`
-sections take long and need 15 GB of disk, so they run only when named.
+sections take long and need 40 GB of disk, so they run only when named.
 """
 
 import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import commands, gradients, rounds, scale
+from benchmarks.speed import commands, features, gradients, rounds, scale, scoring
 from benchmarks.speed.measuring import Bench
 
-USUAL = {"rounds": rounds.measure, "gradients": gradients.measure, "commands": commands.measure}
-SECTIONS = USUAL | {"scale-rows": scale.many_rows, "scale-banks": scale.many_banks}
+USUAL = {
+    "rounds": rounds.measure,
+    "gradients": gradients.measure,
+    "commands": commands.measure,
+    "scoring": scoring.measure,
+    "features": features.measure,
+}
+SECTIONS = USUAL | {
+    "scale-rows": scale.many_rows,
+    "scale-banks": scale.many_banks,
+    "scale-transactions": features.many_transactions,
+}
 
 
 def main() -> None:

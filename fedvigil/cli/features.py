@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from fedvigil.cli.flags import with_flags
+from fedvigil.cli.starting import loading_code
 from fedvigil.cli.table_options import source_of, with_log_options, with_reading_options
 
 
@@ -37,7 +38,8 @@ def features(
     label_meaning: Annotated[str | None, Option(metavar="TEXT", help="For --schema-out: what 1 means.")] = None,
 ) -> None:
     """Turn a transaction log into features: one row per account, or per transaction."""
-    from participant.features.files import choose_recipe, write_features
+    with loading_code():
+        from participant.features.files import choose_recipe, write_features
 
     recipe = choose_recipe(schema, choices)
     rows = write_features(source_of(file, reading, log), recipe, out, schema_out, label, label_meaning)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from fedvigil.cli.starting import loading_code
 from fedvigil.cli.table_options import source_of, with_log_options, with_reading_options
 
 
@@ -23,10 +24,11 @@ def score(
     alerts_only: Annotated[bool, Option("--alerts-only", help="Write only the alerts, highest score first.")] = False,
 ) -> None:
     """Write each row's score, alert flag and reasons."""
-    from participant.scoring.files import score_file
-    from participant.scoring.scorer import Scorer
+    with loading_code():
+        from participant.scoring.files import score_file
+        from participant.scoring.scorer import Scorer
 
-    scorer = Scorer.open(model, threshold)
+        scorer = Scorer.open(model, threshold)
     tally = score_file(scorer, source_of(file, reading, log), out, keep or (), reasons, alerts_only)
     print(
         f"{out}: {tally.alerts:,} alerts in {tally.rows:,} rows, at threshold {scorer.threshold:.4g}", file=sys.stderr

@@ -26,7 +26,7 @@ def write_export(scorer: Scorer, out: Path, values: Source | None = None, table:
 
             content = to_onnx(scorer, spell(model.inputs, values))
         case ".onnx":
-            raise SettingsError("ONNX export needs one more package: pip install 'fedvigil[onnx]'")
+            raise SettingsError("ONNX export needs one more package: pip install '.[onnx]'")
         case _:
             raise SettingsError(f"{out} names no format. End it with .onnx or .sql.")
     with replacing(out) as scratch:

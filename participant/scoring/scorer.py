@@ -55,8 +55,8 @@ class Scorer:
         if not 0 <= reasons <= MAX_REASONS:
             raise SettingsError(f"{reasons} reasons were asked for; ask for 0 to {MAX_REASONS}.")
         model, values = self.file.model, as_matrix(cells, self.file.model.inputs)
-        scores = sigmoid(model.margins(values))
-        texts = self._reasons.top(model.effects(values), cells, values, reasons) if reasons else []
+        margins, texts = self._reasons.given(model, cells, values, reasons) if reasons else (model.margins(values), [])
+        scores = sigmoid(margins)
         return pl.DataFrame([pl.Series("score", scores), pl.Series("alert", scores >= self.threshold), *texts])
 
     def read(self, table: Table) -> pl.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from participant.tables.cells import as_text, read_answers, read_identifiers, read_labels
+from participant.tables.frames import frame_of
 from participant.tables.numbers import read_numbers
 from participant.tables.table import Table, listed
 from shared.arrays import Flags, Floats, Integers
@@ -102,17 +103,20 @@ def read_columns(table: Table, columns: Sequence[Column]) -> pl.DataFrame:
         rule = "is neither yes nor no. Write 1, yes or true, or 0, no or false; or make the column a category."
         return read_answers(table, table.column(column.name), rule)
 
-    return pl.DataFrame({column.name: read(column) for column in columns})
+    return frame_of([column.name for column in columns], map(read, columns))
 
 
 def as_matrix(frame: pl.DataFrame, columns: Sequence[Column]) -> Floats:
     """Rows by columns in Fortran order: NaN for a blank, 0 or 1 for a boolean, a category's code. Infinities stay."""
     by_name = {fold(cells.name): cells for cells in frame}
-    matrix = np.empty((frame.height, len(columns)), order="F")
-    for index, column in enumerate(columns):
+
+    def numbers(column: Column) -> pl.Series:
         cells = by_name[fold(column.name)]
         if column.kind == "category":
             codes = {text: column.code(text) for text in cells.unique().drop_nulls() if not column.is_blank(text)}
-            cells = cells.replace_strict(codes or {"": 0}, default=None, return_dtype=pl.Float64)
-        matrix[:, index] = cells.cast(pl.Float64).to_numpy()
-    return matrix
+            return cells.replace_strict(codes or {"": 0}, default=None, return_dtype=pl.Float64)
+        return cells if column.kind == "number" else cells.cast(pl.Float64)
+
+    if not columns:
+        return np.empty((frame.height, 0), order="F")
+    return pl.DataFrame(list(map(numbers, columns))).to_numpy(order="fortran", writable=True)

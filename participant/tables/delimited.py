@@ -27,7 +27,7 @@ from shared.arrays import Integers
 from shared.errors import DataError
 from shared.schema import fold
 
-BLOCK_SIZE = 1 << 21
+BLOCK_SIZE = 1 << 22
 _FRACTION = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?", re.ASCII)
 
 

@@ -1,6 +1,6 @@
 """Tables from what a Python program already holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,14 +56,22 @@ def from_columns(
     spelling: Spelling | None = None,
     first_row: int = 1,
 ) -> Table:
-    series = [cells if isinstance(cells, pl.Series) else _series(cells) for cells in columns]
-    frame = pl.DataFrame(dict(zip(column_names(titles, name), series, strict=True)))
+    names = column_names(titles, name)
+    frame = frame_of(names, map(_series, names, columns))
     lines = np.arange(first_row, first_row + frame.height)
     return Table(name, frame, lines, (f"{name}, row",), spelling=spelling or Spelling())
 
 
-def _series(values: Sequence[object]) -> pl.Series:
+def frame_of(names: Sequence[str], columns: Iterable[pl.Series]) -> pl.DataFrame:
+    # A list, which Polars takes several times more quickly than a dictionary.
+    named = [cells if cells.name == name else cells.alias(name) for name, cells in zip(names, columns, strict=True)]
+    return pl.DataFrame(named)
+
+
+def _series(name: str, values: pl.Series | Sequence[object]) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values
     if set(map(type, values)) <= {float, type(None)}:
-        return pl.Series(values, dtype=pl.Float64)
+        return pl.Series(name, values, dtype=pl.Float64)
     # As text, no value is coerced to the type of its neighbours.
-    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+    return pl.Series(name, [None if value is None else str(value) for value in values], dtype=pl.String)

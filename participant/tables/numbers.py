@@ -55,6 +55,8 @@ def _settle_mark(table: Table, columns: list[pl.Series]) -> Mark | None:
 
 
 def _read(table: Table, cells: pl.Series, mark: Mark) -> pl.Series:
+    if cells.dtype == pl.Float64:
+        return cells
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         return cells.cast(pl.Float64)
     if cells.dtype != pl.String:

@@ -59,7 +59,7 @@ class Table:
             near = [self._names[key] for key in get_close_matches(fold(name), self._names)]
             hint = f"Did you mean {near[0]!r}?" if near else f"Its columns are {listed(self.frame.columns)}."
             raise DataError(f"{self.name} has no {role} {name!r}. {hint}")
-        return self.frame[self._names[fold(name)]]
+        return self.frame.get_column(self._names[fold(name)])
 
     def verbatim(self, name: str, role: str = "column") -> pl.Series:
         """A column as the source has it: "007" stays "007", whatever the other rows look like."""

@@ -28,5 +28,8 @@ class EditionModel(Model):
     def margins(self, values: Floats) -> Floats:
         return self.weight * self.consortium.margins(values) + self.local.margins(values)
 
-    def effects(self, values: Floats) -> Floats:
-        return self.weight * self.consortium.effects(values) + self.local.effects(values)
+    def explained(self, values: Floats) -> tuple[Floats, Floats]:
+        (margins, effects), (local, local_effects) = self.consortium.explained(values), self.local.explained(values)
+        effects *= self.weight
+        effects += local_effects
+        return self.weight * margins + local, effects

@@ -1,13 +1,14 @@
 """From a matrix of raw values to the finite design matrix that linear models and networks read."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 from pydantic import Field
 
-from shared.arrays import Floats, Integers
+from shared.arrays import Floats, Integers, added_in_order, pieces, unbuffered
 from shared.message import Message
-from shared.models.encoder_terms import AnyTerm
+from shared.models.encoder_terms import AnyTerm, Term
 
 MAX_TERMS = 990  # the curvature of so many still fits in one release
 
@@ -39,11 +40,28 @@ class Encoder(Message):
         if (highest := int(self.sources.max())) >= count:
             raise ValueError(f"a term reads input {highest}, but the inputs are numbered 0 to {count - 1}")
 
+    @unbuffered()
     def design(self, values: Floats) -> Floats:
         """Rows × terms, in Fortran order. Each row depends on the same row of `values` alone."""
         by_term = np.empty((self.width, len(values)))
-        for place, term in enumerate(self.terms):
-            by_term[place] = term.values(values[:, term.input])
-        if self.reach is not None:
-            by_term *= 1 / np.sqrt(1 + sum(map(np.square, by_term)) / self.reach**2)
+        for rows in pieces(len(values), self.width):
+            piece = by_term[:, rows]
+            for stack in self._stacks:
+                piece[stack.places] = stack.term.values(values[rows].T[stack.inputs])
+            if self.reach is not None:
+                piece *= 1 / np.sqrt(1 + added_in_order(np.square(piece)) / self.reach**2)
         return by_term.T
+
+    @cached_property
+    def _stacks(self) -> "list[_Stack]":
+        return [_Stack(self.terms, kind) for kind in dict.fromkeys(map(type, self.terms))]
+
+
+class _Stack:
+    """All the terms of one kind as a single term whose settings are columns, so that numpy works them out at once."""
+
+    def __init__(self, terms: Sequence[Term], kind: type[Term]) -> None:
+        self.places = np.flatnonzero([isinstance(term, kind) for term in terms])
+        settings = {name: np.array([[getattr(terms[at], name)] for at in self.places]) for name in kind.model_fields}
+        self.inputs = settings["input"].ravel()
+        self.term = kind.model_construct(None, **settings)

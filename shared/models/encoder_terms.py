@@ -45,8 +45,12 @@ class Slope(Term):
     spread: Width
 
     def shape(self, column: Floats) -> Floats:
-        z = np.clip((column - self.centre) / self.spread, -FAR, FAR)
-        return np.asarray(z / np.sqrt(1 + z * z * SLOPE_LIMIT**-2))
+        z = _within(column, self.centre, self.spread, -FAR, FAR)
+        bend = z * z
+        bend *= SLOPE_LIMIT**-2
+        bend += 1
+        z /= np.sqrt(bend, out=bend)
+        return z
 
 
 class Ramp(Term):
@@ -57,7 +61,7 @@ class Ramp(Term):
     width: Width
 
     def shape(self, column: Floats) -> Floats:
-        return np.clip((column - self.start) / self.width, 0.0, 1.0)
+        return _within(column, self.start, self.width, 0.0, 1.0)
 
 
 class Level(Term):
@@ -77,6 +81,12 @@ class Blank(Term):
 
     def shape(self, column: Floats) -> Floats:
         return np.isnan(column).astype(np.float64)
+
+
+def _within(column: Floats, origin: float, unit: float, low: float, high: float) -> Floats:
+    units = np.subtract(column, origin, dtype=np.float64)
+    units /= unit
+    return units.clip(low, high, out=units)
 
 
 AnyTerm = Annotated[Slope | Ramp | Level | Blank, Field(discriminator="kind")]

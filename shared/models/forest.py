@@ -1,17 +1,27 @@
 """Send rows down many trees at once: one step for each split number, whatever the number of trees."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shared.arrays import Flags, Floats
-from shared.models.tree import MAX_LEAVES, Tree
+from shared.arrays import Floats, added_in_order, pieces, unbuffered
+from shared.models.tree import Tree
 from shared.schema import Column
 
 Leaves = NDArray[np.uint8]  # trees × rows
+Bits = NDArray[np.uint8]  # the last axis is rows, eight to a byte
 
-CELLS = 2**18  # trees × rows in one piece, so that the work stays in the processor's cache
+CELLS = 2**23  # in one piece of the work
+TABLES = 32  # looked up in one step
+
+
+class Descent(NamedTuple):
+    leaves: Leaves
+    reached: Bits  # for each split number and tree, the rows that came to the split
+    passes: Bits  # and those that would pass it
 
 
 class Forest:
@@ -22,26 +32,28 @@ class Forest:
         tests = sorted({split[1:] for tree in trees for split in tree.splits})
         numbers = {test: number for number, test in enumerate(tests)}
         depth = max((len(tree.splits) for tree in trees), default=0)
-        self._divided = np.full((depth, len(trees), 1), MAX_LEAVES, dtype=np.uint8)
-        self._tests = np.zeros((depth, len(trees)), dtype=np.intp)
+        self.divided = np.full((depth, len(trees)), depth + 1)
+        self.tests = np.zeros((depth, len(trees)), dtype=np.intp)
         self.values = np.zeros((len(trees), depth + 1))
         for place, tree in enumerate(trees):
-            self._divided[: len(tree.splits), place, 0] = [split.leaf for split in tree.splits]
-            self._tests[: len(tree.splits), place] = [numbers[split[1:]] for split in tree.splits]
+            self.divided[: len(tree.splits), place] = [split.leaf for split in tree.splits]
+            self.tests[: len(tree.splits), place] = [numbers[split[1:]] for split in tree.splits]
             self.values[place, : len(tree.values)] = tree.values
+        self._bits = depth.bit_length()
+        self._together = 8 // max(self._bits, 1)  # so many trees' leaves fit in a byte, and are looked up as one
         self._first_values = np.arange(len(trees))[:, None] * (depth + 1)
-        self._inputs = np.array([place for place, _, _ in tests], dtype=np.intp)
+        self.inputs = np.array([place for place, _, _ in tests], dtype=np.intp)
         self._thresholds = np.array([threshold for _, threshold, _ in tests]).reshape(-1, 1)
         self._blank_passes = np.array([blank_passes for _, _, blank_passes in tests], dtype=bool).reshape(-1, 1)
         self._by_input = [
             (place, slice(first, first + count), np.equal if inputs[place].kind == "category" else np.greater)
-            for place, first, count in zip(*np.unique(self._inputs, return_index=True, return_counts=True), strict=True)
+            for place, first, count in zip(*np.unique(self.inputs, return_index=True, return_counts=True), strict=True)
         ]
 
     def leaves(self, values: Floats) -> Leaves:
         leaves = np.zeros((len(self.values), len(values)), dtype=np.uint8)
-        for rows, results in self._pieces(values):
-            leaves[:, rows] = self._descend(results)
+        for rows in self.pieces(len(values)):
+            leaves[:, rows] = self.descend(values[rows]).leaves
         return leaves
 
     def outputs(self, leaves: Leaves) -> Floats:
@@ -50,64 +62,70 @@ class Forest:
     def total(self, values: Floats) -> Floats:
         """For each row, the sum of its leaves' values."""
         total = np.zeros(len(values))
-        for rows, results in self._pieces(values):
-            outputs = self.outputs(self._descend(results))
-            # numpy adds up a lone column in another order, and a row's last bit must not depend on its company.
-            total[rows] = outputs.sum(axis=0) if results.shape[1] > 1 else np.cumsum(np.append(0.0, outputs))[-1]
+        for rows in self.pieces(len(values)):
+            total[rows] = self.total_at(self.descend(values[rows]).leaves)
         return total
 
-    def effects(self, values: Floats, typical: Floats) -> Floats:
-        """Rows × inputs. They add up to a row's total less the typical row's.
+    def total_at(self, leaves: Leaves) -> Floats:
+        codes = np.zeros((len(self._sums), leaves.shape[1]), dtype=np.uint8)
+        for member in range(self._together):
+            own = leaves[member :: self._together]
+            codes[: len(own)] += own * np.uint8(self.values.shape[1] ** member)
+        return looked_up(self._sums, codes)
 
-        Wherever a row leaves the typical row's way, the split's input is credited with the difference that this makes
-        to a row that is typical from there on.
-        """
-        jumps, usual = self._jumps(typical)
-        effects = np.zeros(values.shape[::-1])
-        for rows, results in self._pieces(values):
-            leaves = np.zeros((len(self.values), results.shape[1]), dtype=np.uint8)
-            for step, tests in enumerate(self._tests):
-                here, passes = leaves == self._divided[step], results[tests]
-                credit = np.zeros((len(effects), len(tests)))
-                credit[self._inputs[tests], np.arange(len(tests))] = jumps[step]
-                effects[:, rows] += credit @ (here & (passes != usual[step, :, None]))
-                leaves[here & passes] = step + 1
-        return effects.T
+    def pieces(self, rows: int) -> list[slice]:
+        return pieces(rows, max(self.tests.size, 1024), CELLS)
 
-    def _jumps(self, typical: Floats) -> tuple[Floats, Flags]:
-        """For each split, what going the unusual way adds, and whether the typical row passes."""
-        jumps, usual = np.zeros(self._tests.shape), self._test(typical[None, :])[self._tests, 0]
-        reached, trees = self.values.copy(), np.arange(len(self.values))
-        for step in reversed(range(len(self._tests))):
-            real = self._divided[step, :, 0] < MAX_LEAVES
-            leaf = np.where(real, self._divided[step, :, 0], 0)
-            usual[step] &= real
-            failed, passed = reached[trees, leaf], reached[:, step + 1]
-            jumps[step] = np.where(usual[step], failed - passed, passed - failed)
-            reached[trees, leaf] = np.where(usual[step], passed, failed)
-        return jumps, usual
+    def descend(self, values: Floats) -> Descent:
+        results, trees = self.test(values), np.arange(len(self.values))
+        # Which rows are in each leaf of each tree. The last leaf is the one that padding divides.
+        members = np.zeros((len(self.tests) + 2, len(trees), results.shape[1]), dtype=np.uint8)
+        members[0] = 255
+        passes = results[self.tests]
+        reached = np.empty_like(passes)
+        for step, divided in enumerate(self.divided):
+            reached[step] = here = members[divided, trees]
+            here ^= np.bitwise_and(here, passes[step], out=members[step + 1])
+            members[divided, trees] = here
+        leaves, numbers = np.zeros((len(trees), results.shape[1]), dtype=np.uint64), np.arange(len(members) - 1)
+        for bit in reversed(range(self._bits)):
+            having = np.bitwise_or.reduce(members[np.flatnonzero(numbers >> bit & 1)])
+            leaves <<= 1
+            leaves |= spread_bits(having)
+        return Descent(leaves.view(np.uint8)[:, : len(values)], reached, passes)
 
-    def _pieces(self, values: Floats) -> Iterator[tuple[slice, Flags]]:
-        size = min(max(CELLS // max(len(self.values), 1), 256), 8192)
-        for start in range(0, len(values), size):
-            rows = slice(start, start + size)
-            yield rows, self._test(values[rows])
-
-    def _test(self, values: Floats) -> Flags:
+    @unbuffered()
+    def test(self, values: Floats) -> Bits:
         """Tests × rows: whether the row passes."""
-        columns = np.ascontiguousarray(values.T)
-        results = np.empty((len(self._inputs), len(values)), dtype=bool)
-        blanks = np.isnan(columns)
+        columns = values.T if values.strides[0] == values.itemsize else np.ascontiguousarray(values.T)
+        results = np.empty((len(self.inputs), len(values)), dtype=bool)
         for place, tests, compare in self._by_input:
             compare(columns[place], self._thresholds[tests], out=results[tests])
+        passes, blanks = np.packbits(results, axis=1), np.packbits(np.isnan(columns), axis=1)
         if blanks.any():
-            results |= blanks[self._inputs] & self._blank_passes
-        return results
+            passes |= blanks[self.inputs] * self._blank_passes
+        return passes
 
-    def _descend(self, results: Flags) -> Leaves:
-        leaves = np.zeros((len(self.values), results.shape[1]), dtype=np.uint8)
-        for step, (divided, tests) in enumerate(zip(self._divided, self._tests, strict=True)):
-            moves = results[tests] & (leaves == divided)
-            # The new leaf has the highest number yet, and a maximum is far quicker than a masked assignment.
-            np.maximum(leaves, moves.view(np.uint8) * np.uint8(step + 1), out=leaves)
-        return leaves
+    @cached_property
+    def _sums(self) -> Floats:
+        """For each group of trees, the sum for every choice of their leaves."""
+        padded = np.pad(self.values, ((0, -len(self.values) % self._together), (0, 0)))
+        sums = np.zeros((len(padded) // self._together, 1))
+        for member in range(self._together):
+            own = padded[member :: self._together]
+            sums = (own[:, :, None] + sums[:, None, :]).reshape(len(own), own.shape[1] * sums.shape[1])
+        return sums
+
+
+def spread_bits(bits: Bits) -> NDArray[np.uint64]:
+    """Each bit as a byte of its own, eight bytes to a number."""
+    return np.unpackbits(bits).view(np.uint64).reshape(bits.shape)
+
+
+def looked_up(tables: Floats, codes: NDArray[np.uint8]) -> Floats:
+    """For each column of codes, the sum of what each one stands for in its row's table."""
+    total, starts = np.zeros(codes.shape[1]), np.arange(TABLES, dtype=np.uint16)[:, None] * tables.shape[1]
+    for first in range(0, len(tables), TABLES):
+        some = codes[first : first + TABLES]
+        total += added_in_order(tables[first : first + TABLES].take(some + starts[: len(some)]))
+    return total

@@ -1,18 +1,15 @@
 """A weighted sum of an encoder's terms: the scorecard, and logistic regression."""
 
-from collections.abc import Iterator
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from shared.arrays import Floats
+from shared.arrays import Floats, added_in_order, pieces, unbuffered
 from shared.message import Weight
 from shared.models.encoder import MAX_TERMS, Encoder
 from shared.models.encoder_terms import Level, Slope
 from shared.models.model import Model
-
-PIECE_ROWS = 8192  # scoring a large file never holds its whole design matrix
 
 
 class LinearModel(Model):
@@ -31,14 +28,19 @@ class LinearModel(Model):
         return self
 
     def margins(self, values: Floats) -> Floats:
-        # Term by term: BLAS would round a row according to its place, which other units' rows decide.
-        pieces = (map(np.multiply, design.T, self.weights) for design in self._designs(values))
-        return np.concatenate([sum(products, self.intercept) for products in pieces])
+        margins = np.empty(len(values))
+        for rows in pieces(len(values), self.encoder.width):
+            margins[rows] = self._total(self._products(values[rows]))
+        return margins
 
-    def effects(self, values: Floats) -> Floats:
-        by_input = np.zeros((self.encoder.width, len(self.inputs)))
-        by_input[np.arange(self.encoder.width), self.encoder.sources] = self.weights
-        return np.concatenate([design @ by_input for design in self._designs(values)])
+    def explained(self, values: Floats) -> tuple[Floats, Floats]:
+        margins, effects = np.empty(len(values)), np.empty(values.shape)
+        by_input = np.eye(len(self.inputs))[self.encoder.sources]
+        for rows in pieces(len(values), self.encoder.width):
+            products = self._products(values[rows])
+            np.matmul(products.T, by_input, out=effects[rows])
+            margins[rows] = self._total(products)
+        return margins, effects
 
     def coefficients(self) -> dict[str, float]:
         """For a number, from half a spread below its centre to half a spread above; for a boolean, false to true."""
@@ -59,6 +61,13 @@ class LinearModel(Model):
         weights, intercept = tuple(stretch * weight for weight in self.weights), shift + stretch * self.intercept
         return LinearModel(inputs=self.inputs, encoder=self.encoder, weights=weights, intercept=intercept)
 
-    def _designs(self, values: Floats) -> Iterator[Floats]:
-        for start in range(0, max(len(values), 1), PIECE_ROWS):
-            yield self.encoder.design(values[start : start + PIECE_ROWS])
+    @unbuffered()
+    def _products(self, values: Floats) -> Floats:
+        """Terms × rows."""
+        products = self.encoder.design(values).T
+        products *= np.array(self.weights)[:, None]
+        return products
+
+    def _total(self, products: Floats) -> Floats:
+        # Term by term: BLAS would round a row according to its place, which other units' rows decide.
+        return added_in_order(products) + self.intercept

@@ -5,13 +5,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from shared.arrays import Floats, coarse
+from shared.arrays import Floats, coarse, pieces, unbuffered
 from shared.message import Weight
 from shared.models.encoder import Encoder
 from shared.models.flat import MAX_PARAMETERS, Hidden, Layer, Network, forward
 from shared.models.model import Model
-
-PIECE_ROWS = 2048
 
 
 class MlpModel(Model):
@@ -37,35 +35,38 @@ class MlpModel(Model):
         flat[-1] += shift
         return MlpModel(inputs=self.inputs, encoder=self.encoder, hidden=self.hidden, parameters=tuple(flat.tolist()))
 
+    @unbuffered()
     def margins(self, values: Floats) -> Floats:
         layers, margins = self.layers(), np.empty(len(values))
-        for rows in _pieces(values):
-            margins[rows] = forward(layers, coarse(self.encoder.design(values[rows]), 1))[1]
+        for rows in pieces(len(values), self.encoder.width):
+            margins[rows] = _margins(layers, self.encoder.design(values[rows]))
         return margins
 
-    def effects(self, values: Floats) -> Floats:
+    @unbuffered()
+    def explained(self, values: Floats) -> tuple[Floats, Floats]:
         """DeepLIFT's rescale rule, against the typical row, whose terms are all 0. The effects add up."""
-        layers, effects = self.layers(), np.zeros((len(values), len(self.inputs)))
+        layers, margins, effects = self.layers(), np.empty(len(values)), np.empty(values.shape)
         by_input = np.eye(len(self.inputs))[self.encoder.sources]
-        for rows in _pieces(values):
+        for rows in pieces(len(values), self.encoder.width):
             design = self.encoder.design(values[rows])
-            effects[rows] = (design * _slopes(layers, design)) @ by_input
-        return effects
+            margins[rows] = _margins(layers, design)
+            np.matmul(design * _slopes(layers, design), by_input, out=effects[rows])
+        return margins, effects
 
 
-def _pieces(values: Floats) -> list[slice]:
-    return [slice(start, start + PIECE_ROWS) for start in range(0, len(values), PIECE_ROWS)]
+def _margins(layers: list[Layer], design: Floats) -> Floats:
+    return forward(layers, coarse(design, 1))[1]
 
 
 def _slopes(layers: list[Layer], design: Floats) -> Floats:
     """Back-propagation in which each ReLU's slope is that of the chord from the typical row to this one."""
-    rows, typical, chords = design, np.zeros(design.shape[1]), []
+    rows, typical, chords = design.T, np.zeros((design.shape[1], 1)), []  # by column, as the design lies in memory
     for weights, biases in layers[:-1]:
-        before, typical_before = rows @ weights + biases, typical @ weights + biases
+        before, typical_before = weights.T @ rows + biases[:, None], weights.T @ typical + biases[:, None]
         rows, typical = np.maximum(before, 0.0), np.maximum(typical_before, 0.0)
         run = before - typical_before
         chords.append(np.divide(rows - typical, run, out=(before > 0).astype(np.float64), where=run != 0))
-    slopes = layers[-1][0].T
+    slopes = layers[-1][0]
     for (weights, _), chord in zip(layers[-2::-1], chords[::-1], strict=True):
-        slopes = (slopes * chord) @ weights.T
-    return slopes
+        slopes = weights @ (slopes * chord)
+    return slopes.T

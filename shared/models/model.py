@@ -19,8 +19,8 @@ class Model(Message):
         """Each row's log-odds of fraud, from that row alone."""
 
     @abstractmethod
-    def effects(self, values: Floats) -> Floats:
-        """Rows × inputs: how far each input moves the row's log-odds from those of a typical row."""
+    def explained(self, values: Floats) -> tuple[Floats, Floats]:
+        """The margins, and their effects: rows × inputs, how far each input moves a row from a typical one."""
 
     def coefficients(self) -> dict[str, float]:
         """By input name, the change in log-odds for one typical spread of the input, where the model has one."""

@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from shared.arrays import Floats
 from shared.message import Weight
 from shared.models.forest import Forest
+from shared.models.forest_credits import Credits
 from shared.models.model import Model
 from shared.models.tree import Tree
 from shared.schema import MAX_COLUMNS
@@ -49,9 +50,14 @@ class TreeModel(Model):
     def margins(self, values: Floats) -> Floats:
         return self.base + self._forest.total(values)
 
-    def effects(self, values: Floats) -> Floats:
-        return self._forest.effects(values, np.array(self.typical, dtype=np.float64))
+    def explained(self, values: Floats) -> tuple[Floats, Floats]:
+        totals, effects = self._credits.explained(values)
+        return self.base + totals, effects
 
     @cached_property
     def _forest(self) -> Forest:
         return Forest(self.trees, self.inputs)
+
+    @cached_property
+    def _credits(self) -> Credits:
+        return Credits(self._forest, np.array(self.typical, dtype=np.float64))

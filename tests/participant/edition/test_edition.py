@@ -50,7 +50,7 @@ def test_an_edition_says_whose_it_is_and_no_task_can_carry_it(built):
 
 def test_an_editions_effects_add_up_to_its_margins_but_for_a_constant(built):
     values, _ = matrix(payments(3, rows=300, theirs=0.1))
-    assert np.ptp(built.file.model.margins(values) - built.file.model.effects(values).sum(axis=1)) < 1e-9
+    assert np.ptp(built.file.model.margins(values) - built.file.model.explained(values)[1].sum(axis=1)) < 1e-9
 
 
 def test_an_edition_is_not_built_on_an_edition(built, tmp_path):

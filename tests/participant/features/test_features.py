@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from participant.features import build_features, load
+from participant.features import build_features, building, load, spool
 from participant.features.files import write_features
-from participant.tables import Log, Source, conform, draft_schema
+from participant.tables import Log, Source, conform, delimited, draft_schema, read_table, reading
 from shared.errors import DataError
 from shared.recipe import Recipe
 from shared.schema import Schema
@@ -134,6 +134,28 @@ def test_neither_other_accounts_nor_the_future_move_a_feature_by_one_bit(tmp_pat
     assert crowded.equals(features(folder, own, recipe))
 
 
+@pytest.mark.parametrize("recipe", [PER_ACCOUNT, PER_TRANSACTION])
+def test_a_log_that_is_read_in_pieces_and_kept_on_disk_gives_the_same_features(tmp_path, monkeypatch, recipe):
+    random, names = np.random.default_rng(0), [*"abcdefgh", "A", " b ", "ｃ"]  # noqa: RUF001
+    rows = [
+        (START + timedelta(hours=int(hour)), *map(str, random.choice(names, 2)), random.lognormal(20, 4), "in")
+        for hour in random.integers(240, size=300)
+    ]
+    whole = features(tmp_path, rows, recipe, amounts="transfers")
+    assert whole.height == (8 if recipe.per == "account" else 300)
+    monkeypatch.setattr(reading, "PARQUET_BATCH_ROWS", 70)
+    for module, name in [(spool, "MEMORY_BYTES"), (spool, "RUN_BYTES"), (building, "GROUP_ROWS")]:
+        monkeypatch.setattr(module, name, 100)
+    monkeypatch.setattr(building, "ACCOUNT_BATCH_ROWS", 3)
+    pieced = features(tmp_path, rows, recipe, amounts="transfers")
+    assert pieced.select(list(recipe.features)).equals(whole.select(list(recipe.features)))
+
+
+def test_totals_beyond_64_bits_are_right(tmp_path):
+    rows = [(AS_OF - timedelta(hours=1), "a", "x", 9e17, "in")] * 50
+    assert features(tmp_path, rows, PER_ACCOUNT)["mean_amount_1d"].item() == pytest.approx(9e17)
+
+
 LOG = "Day;Konto;Partner;Betrag;fraud;owner\n13.01.2024 23:00;007;x;-1.200,50;0;p\n14.01.2024 09:00;007;;300;1;q\n"
 LAYOUT = {"time": "day", "account": "konto", "counterparty": "partner", "amount": "betrag", "amounts": "signed"}
 
@@ -160,6 +182,30 @@ def test_written_features_keep_the_meaning_of_the_sources_own_columns(tmp_path):
     write_features(bank, PER_ACCOUNT, tmp_path / "features.parquet", None, "sar", None)
     written = pl.read_parquet(tmp_path / "features.parquet")
     assert written.select("id", "sar", "income", "count_3d").rows() == [("007", 1, 1200, 2), ("idle", 0, 0.5, 0)]
+
+
+def test_late_rows_settle_the_spelling_of_early_batches_and_one_currency_holds_for_all(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 400)
+    days = [(2, "1.200")] * 80 + [(13, "1.200")] * 30 + [(14, "€0,5")] * 30
+    text = "day;konto;partner;betrag\n" + "".join(f"{day:02}.01.2024;7;x;{amount}\n" for day, amount in days)
+    frame = build_features(source(tmp_path, text=text), PER_TRANSACTION).frame
+    assert frame["transaction_amount"].to_list() == [1200] * 110 + [0.5] * 30
+    assert frame["count_1d"].to_list() == [0] * 110 + [30] * 30
+    with pytest.raises(DataError, match=r"line 2, .*day or the month first"):
+        build_features(source(tmp_path, text=text[: text.index("13.")]), PER_TRANSACTION)
+    with pytest.raises(DataError, match=r"line 182, .*is not in €"):
+        build_features(source(tmp_path, text=text + "14.01.2024;7;x;1\n" * 40 + "14.01.2024;7;x;$1\n"), PER_TRANSACTION)
+
+
+@pytest.mark.parametrize("name", ["features.csv", "features.parquet"])
+def test_saved_features_are_refused_under_another_recipe(tmp_path, name):
+    bank = source(tmp_path, "id,sar\n007,yes\n", as_of=date(2024, 1, 15))
+    write_features(bank, PER_ACCOUNT, tmp_path / name, None, "sar", None)
+    saved = Source(path=tmp_path / name)
+    assert len(load(saved, Schema.from_recipe(PER_ACCOUNT, "sar"))) == 1
+    assert set(draft_schema([read_table(saved)], "sar").names) == set(PER_ACCOUNT.features)
+    with pytest.raises(DataError, match="is not the agreed recipe"):
+        load(saved, Schema.from_recipe(PER_ACCOUNT.model_copy(update={"threshold": 5000.0}), "sar"))
 
 
 def test_rows_before_since_are_history_only(tmp_path):

@@ -6,15 +6,16 @@ import pytest
 
 from participant.scoring.files import score_file
 from participant.scoring.scorer import Scorer
-from participant.tables import Log, Source, delimited
+from participant.tables import Log, Source, delimited, from_frame
 from shared.errors import DataError, SettingsError
 from shared.models.encoder import Encoder
 from shared.models.encoder_terms import Blank, Level, Slope
 from shared.models.file import ModelFile
 from shared.models.linear import LinearModel
-from shared.recipe import Recipe
+from shared.recipe import RECIPE_COLUMN, Recipe
 from shared.schema import Column
-from tests.scoring_cases import model_text
+from tests.scoring_cases import model_text, models
+from tests.scoring_cases import rows as raw_rows
 
 MODEL = LinearModel(
     inputs=(Column(name="amount"), Column(name="=city", kind="category", categories=("Oslo", "Rome"))),
@@ -94,3 +95,15 @@ def test_a_log_is_scored_by_account_with_the_recipes_words(tmp_path):
     ]
     with pytest.raises(DataError, match="made from a transaction log"):
         scored(tmp_path, text, scorer)
+    with pytest.raises(DataError, match="is not the agreed recipe"):
+        scored(tmp_path, f"near_threshold_share_7d,{RECIPE_COLUMN}\n1,{Recipe(near=0.2).fingerprint}\n", scorer)
+
+
+@pytest.mark.parametrize("kind", ["scorecard", "mlp", "trees", "edition"])
+def test_a_rows_score_and_reasons_are_the_same_alone_and_among_many(monkeypatch, kind):
+    monkeypatch.setattr("participant.scoring.scorer.PIECE_ROWS", 1001)
+    scorer, few = Scorer(ModelFile.parse(model_text(models()[kind]))), raw_rows(10)
+    alone = pl.concat(scorer.score(from_frame(row)) for row in few.iter_slices(1))
+    many = from_frame(pl.concat([few] * 250))
+    assert scorer.score(many).equals(pl.concat([alone] * 250))
+    assert scorer.score(many, reasons=0)["score"].to_list() == alone["score"].to_list() * 250

@@ -12,7 +12,7 @@ from tests.participant.queries.hostile import COLUMNS, linear_models, records
 @settings(max_examples=60)
 @given(model=linear_models(), held=records(by_customer=True))
 def test_margins_are_finite_and_are_the_intercept_plus_the_effects(model, held):
-    margins, effects = model.margins(held.values), model.effects(held.values)
+    margins, effects = model.explained(held.values)
     assert np.isfinite(margins).all()
     rounding = 1e-12 * (1 + np.abs(model.encoder.design(held.values)) @ np.abs(model.weights) + abs(model.intercept))
     assert (np.abs(margins - model.intercept - effects.sum(axis=1)) <= rounding).all()

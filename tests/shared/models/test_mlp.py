@@ -15,7 +15,7 @@ def make_model(encoder=ENCODER, scale=1.0):
 
 def test_a_rows_effects_add_up_to_its_distance_from_the_typical_row():
     model, values = make_model(ENCODER.model_copy(update={"terms": NUMBERS})), make_records().values
-    effects = model.effects(values)
+    effects = model.explained(values)[1]
     assert effects.sum(axis=1) == pytest.approx(model.margins(values) - model.margins(np.zeros((1, 5))), abs=1e-4)
     assert effects[:, :2].any()
     assert not effects[:, 2:].any()

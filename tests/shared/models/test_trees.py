@@ -47,7 +47,7 @@ def test_effects_add_up_to_the_distance_from_the_typical_row():
     random = np.random.default_rng(0)
     model, values = random_model(random, 40), awkward_rows(random, 4000)
     values[:2000, 0] = 1
-    effects = model.effects(values)
+    effects = model.explained(values)[1]
     typical = model.margins(np.array([model.typical], dtype=float))
     assert effects.sum(axis=1) == pytest.approx(model.margins(values) - typical)
     assert not effects[:2000, 0].any()
