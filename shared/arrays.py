@@ -33,7 +33,8 @@ def added_in_order(values: Floats) -> Floats:
     """Each column's sum, from the first row down. No bit of it depends on the other columns."""
     if values.shape[1] > 1:
         return np.asarray(np.ascontiguousarray(values).sum(axis=0))
-    return np.cumulative_sum(values, axis=0, include_initial=True)[-1]  # numpy would add a lone column in pairs
+    # numpy would add up a lone column in pairs.
+    return np.asarray(np.cumulative_sum(values, axis=0, include_initial=True)[-1])
 
 
 def pieces(rows: int, width: int, cells: int = 2**16) -> list[slice]:

@@ -28,7 +28,7 @@ class Reasons:
         """The margins, and a column of reasons for each rank. `cells` and `values` are the same rows."""
         rows, margins = np.arange(len(values)), np.empty(len(values))
         inputs, raised = np.empty((count, len(rows)), np.intp), np.empty((count, len(rows)), np.bool_)
-        for piece in pieces(*values.shape, cells=2**18):
+        for piece in pieces(len(values), values.shape[1], cells=2**18):
             margins[piece], effects = model.explained(values[piece])
             effects = np.ascontiguousarray(effects)
             starts = np.arange(0, effects.size, effects.shape[1])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -62,6 +63,7 @@ class _Stack:
 
     def __init__(self, terms: Sequence[Term], kind: type[Term]) -> None:
         self.places = np.flatnonzero([isinstance(term, kind) for term in terms])
-        settings = {name: np.array([[getattr(terms[at], name)] for at in self.places]) for name in kind.model_fields}
+        own = [term for term in terms if isinstance(term, kind)]
+        settings: dict[str, Any] = {name: np.array([[getattr(it, name)] for it in own]) for name in kind.model_fields}
         self.inputs = settings["input"].ravel()
         self.term = kind.model_construct(None, **settings)
