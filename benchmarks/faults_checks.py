@@ -18,13 +18,13 @@ from shared.protocol.exchange import Head
 from shared.protocol.task import Release
 from shared.signing import Signed
 
-_SIGNED = rb'(\{"body":"(?:[^"\\]++|\\.)*+","key":"\w+","signature":"\w+"\})'
+_SIGNED = rb'(\{"body":"(?:[^"\\]++|\\.)*+","key":"\w+","signature":"\w+")'  # open, since a delivery has more
 _RELEASE = re.compile(rb"POST /v1/bank/releases HTTP/1.1\r\n(?:[^\r]+\r\n)+\r\n" + _SIGNED)
 _RECEIPT = re.compile(rb'\{"accepted":true,"reason":null,"head":' + _SIGNED)
 
 
 def seen(pattern: re.Pattern[bytes], streams: list[bytearray]) -> list[Signed]:
-    return [Signed.model_validate_json(found) for stream in streams for found in pattern.findall(bytes(stream))]
+    return [Signed.model_validate_json(found + b"}") for stream in streams for found in pattern.findall(bytes(stream))]
 
 
 def examine(rig: Rig) -> tuple[dict[str, int], list[str]]:

@@ -19,7 +19,7 @@ from shared.version import PROTOCOL, __version__
 log = logging.getLogger("fedvigil.participant")
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 15.0
-UNDECIDED_WAIT_SECONDS = 1.0  # how soon an operator's approval takes effect
+SHORT_WAIT_SECONDS = 1.0  # so that an approval takes effect, and a receipt arrives, soon
 
 
 class Client:
@@ -33,6 +33,7 @@ class Client:
         self.undecided: dict[str, Terms] = {}
         self.busy = threading.Lock()  # held while answering, so that a shutdown can let the answer go out
         self._set_aside: set[str] = set()
+        self._next: Assignment | None = None  # came with the last receipt
 
     def run(self, stop: threading.Event) -> None:
         """Work until `stop` is set. Only what needs the operator ends it sooner: a refusal, or a stale ledger."""
@@ -52,9 +53,9 @@ class Client:
         """One poll, and the answer to whatever it brought."""
         if self.welcome is None:
             self._greet()
-        aside = tuple(self._set_aside)[:MAX_OPEN_RUNS]
-        wait = min(wait, UNDECIDED_WAIT_SECONDS) if aside else wait
-        assignment = self._link.poll(Poll(wait=wait, open_runs=self.bank.ledger.open_runs(), undecided=aside))
+        assignment, self._next = self._next, None
+        if not assignment:
+            assignment = self._link.poll(self._poll(min(wait, SHORT_WAIT_SECONDS) if self._set_aside else wait))
         if not assignment:
             # Ask for the waiting offers again: by now they may have been decided, or withdrawn.
             self.undecided = {run: terms for run, terms in self.undecided.items() if run in self._set_aside}
@@ -63,8 +64,11 @@ class Client:
             for run, state in assignment.ended.items():
                 self._close(run, state)
             if assignment.task:
-                self._answer(assignment.task, assignment.key_shares)
+                self._answer(assignment.task, assignment.key_shares, min(wait, SHORT_WAIT_SECONDS))
         return assignment
+
+    def _poll(self, wait: float) -> Poll:
+        return Poll(wait=wait, open_runs=self.bank.ledger.open_runs(), undecided=tuple(self._set_aside)[:MAX_OPEN_RUNS])
 
     def _greet(self) -> None:
         welcome = self._link.hello(Hello(protocol=PROTOCOL, software=__version__))
@@ -79,7 +83,7 @@ class Client:
         self.welcome, self.problem = welcome, None
         log.info("connected as %s", welcome.bank)
 
-    def _answer(self, task: str, key_shares: tuple[Signed, ...]) -> None:
+    def _answer(self, task: str, key_shares: tuple[Signed, ...], wait: float) -> None:
         try:
             answer = self.bank.answer(task, key_shares)
         except ValidationError as error:
@@ -92,17 +96,18 @@ class Client:
         elif isinstance(answer, KeyShare):
             self._link.send_key_share(self.bank.signer.sign(answer.model_dump_json()))
         else:
-            self._release(task, answer)
+            self._release(task, answer, wait)
 
-    def _release(self, task: str, release: Signed) -> None:
+    def _release(self, task: str, release: Signed, wait: float) -> None:
         assert self.welcome
         if release.key != self.bank.signer.public_key:
             release = self.bank.signer.sign(release.body)  # it was stored before the key was rotated
         try:
-            receipt = self._link.send_release(release)
+            receipt = self._link.send_release(release, self._poll(wait) if wait else None)
         except TooLarge as refusal:
             # Sending it again would fail again. Its size follows from the task, so saying this reveals nothing.
             receipt = self._link.send_release(self.bank.decline(task, Declined(f"its release is too large: {refusal}")))
+        self._next = receipt.next
         if not receipt.accepted:
             log.warning("the coordinator did not use the release: %s", receipt.reason)
         if receipt.head.is_by(self.welcome.coordinator_key):

@@ -11,7 +11,16 @@ from pydantic import BaseModel, ValidationError
 
 from shared.errors import Refused, SettingsError, TooFrequent, TooLarge, Unreachable, explain
 from shared.protocol.access import Credential
-from shared.protocol.exchange import MAX_MESSAGE_BYTES, MAX_WAIT_SECONDS, Assignment, Hello, Poll, Receipt, Welcome
+from shared.protocol.exchange import (
+    MAX_MESSAGE_BYTES,
+    MAX_WAIT_SECONDS,
+    Assignment,
+    Delivery,
+    Hello,
+    Poll,
+    Receipt,
+    Welcome,
+)
 from shared.signing import Signed
 
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -119,8 +128,8 @@ class HttpLink(Connection):
     def send_key_share(self, share: Signed) -> None:
         self.call("POST", "/v1/bank/key-shares", share)
 
-    def send_release(self, release: Signed) -> Receipt:
-        return self.ask("POST", "/v1/bank/releases", release, Receipt)
+    def send_release(self, release: Signed, then: Poll | None = None) -> Receipt:
+        return self.ask("POST", "/v1/bank/releases", Delivery(**dict(release), then=then), Receipt)
 
     def model_file(self, run: str) -> str:
         return self.call("GET", f"/v1/runs/{run}/model").decode(errors="replace")

@@ -18,6 +18,7 @@ from participant.holdings import Holdings, records_of
 from participant.privacy.partitioned import Mapper, Partitioned, on_this_machine
 from participant.privacy.snapshot import Records
 from participant.tables import Conformed, Source, Table, read_batches
+from participant.tables.conforming import with_rows
 from shared.errors import StorageError
 from shared.schema import Column, Schema
 
@@ -74,7 +75,7 @@ def shelve(
     def checked() -> Iterator[pl.DataFrame]:
         nonlocal rows, frauds, empty
         numbers = [column.name for column in schema.columns if column.kind == "number" and column.name != unit]
-        for batch in _with_rows(read_batches(source, numbers)):
+        for batch in with_rows(read_batches(source, numbers)):
             table, _ = load_with_table(batch, schema, unit)
             empty = empty if empty is not None else table.take(np.zeros(0, dtype=np.intp))
             spread = pl.Series(np.arange(rows, rows + len(table))) if table.units is None else table.units.hash()
@@ -93,17 +94,6 @@ def shelve(
                 raise StorageError(f"the checked data cannot be kept in {folder} ({error}); make room there") from None
     assert empty is not None
     return Shelf(tuple(sorted(folder.iterdir())), empty, rows, frauds)
-
-
-def _with_rows(batches: Iterator[Table]) -> Iterator[Table]:
-    """The batches that have rows; or, if none has, one that has not, for the check to refuse."""
-    has_rows = False
-    for batch in batches:
-        if len(batch):
-            has_rows = True
-            yield batch
-    if not has_rows:
-        yield batch
 
 
 def _buffered(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -1,14 +1,15 @@
 """The calls that a bank's participant makes."""
 
 import time
+from functools import partial
 
 from fastapi import APIRouter, Request
 
-from coordinator.api.context import Member, Store, Watch
-from coordinator.api.waiting import briefly
+from coordinator.api.context import Member, Store
+from coordinator.api.waiting import Changes, briefly
 from coordinator.runs.dispatch import assignment, greet, mark_seen
 from coordinator.runs.intake import take_key_share, take_release
-from shared.protocol.exchange import Assignment, Hello, Poll, Receipt, Welcome
+from shared.protocol.exchange import Assignment, Delivery, Hello, Poll, Receipt, Welcome
 from shared.signing import Signed
 
 SEEN_EVERY_SECONDS = 15.0  # a durable write for every poll would double the cost of a round
@@ -23,23 +24,33 @@ def hello(hello: Hello, bank: Member, database: Store, request: Request) -> Welc
     return greet(database, bank.name, hello)
 
 
-@router.post("/poll")
-async def poll(poll: Poll, bank: Member, database: Store, changes: Watch, request: Request) -> Assignment:
-    """Wait for the bank's next task, or for the end of one of its runs."""
-    seen: dict[str, float] = request.app.state.seen
-    if time.monotonic() - seen.get(bank.name, -SEEN_EVERY_SECONDS) >= SEEN_EVERY_SECONDS:
-        seen[bank.name] = time.monotonic()
-        await briefly(database, mark_seen, database, bank.name)
-    return await changes.until(lambda: assignment(database, bank.name, poll), poll.wait)
-
-
-@router.post("/key-shares", status_code=204)
-async def send_key_share(share: Signed, bank: Member, database: Store) -> None:
-    """Send the masking key for a masked task. The next poll brings the task again, with the whole roster's keys."""
-    await briefly(database, take_key_share, database, bank, share)
+# These calls make up a round, so they take the database from the request: each dependency costs as much as a query.
 
 
 @router.post("/releases")
-async def send_release(release: Signed, bank: Member, database: Store) -> Receipt:
+async def send_release(delivery: Delivery, bank: Member, request: Request) -> Receipt:
     """Answer a task. Sending the same release again changes nothing, and gets the same receipt."""
-    return await briefly(database, take_release, database, bank, release)
+    database = request.app.state.database
+    release = Signed(body=delivery.body, key=delivery.key, signature=delivery.signature)
+    receipt = await briefly(database, take_release, database, bank, release)
+    if delivery.then is None:
+        return receipt
+    return receipt.model_copy(update={"next": await poll(delivery.then, bank, request)})
+
+
+@router.post("/poll")
+async def poll(poll: Poll, bank: Member, request: Request) -> Assignment:
+    """Wait for the bank's next task, or for the end of one of its runs."""
+    state = request.app.state
+    changes: Changes = state.changes
+    if time.monotonic() - state.seen.get(bank.name, -SEEN_EVERY_SECONDS) >= SEEN_EVERY_SECONDS:
+        state.seen[bank.name] = time.monotonic()
+        await briefly(state.database, mark_seen, state.database, bank.name)
+    return await changes.until(partial(assignment, state.database, bank.name, poll), poll.wait)
+
+
+@router.post("/key-shares", status_code=204)
+async def send_key_share(share: Signed, bank: Member, request: Request) -> None:
+    """Send the masking key for a masked task. The next poll brings the task again, with the whole roster's keys."""
+    database = request.app.state.database
+    await briefly(database, take_key_share, database, bank, share)

@@ -1,10 +1,9 @@
 """What handlers are given: the database, and a caller whose role has been checked."""
 
-from collections.abc import Awaitable, Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 
 from coordinator.access.enrolment import invited_bank
 from coordinator.access.principals import unknown_token
@@ -12,8 +11,6 @@ from coordinator.access.roles import Principal, Role
 from coordinator.api.waiting import Changes
 from coordinator.database.connection import Database, clock
 from shared.errors import Forbidden, Unauthenticated
-
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 async def _database(request: Request) -> Database:
@@ -26,37 +23,48 @@ async def _changes(request: Request) -> Changes:
     return changes
 
 
-async def _token(bearer: Bearer) -> str:
-    if bearer is None:
-        raise Unauthenticated("authentication is needed: send `Authorization: Bearer TOKEN`")
-    return bearer.credentials
+class _Bearer(HTTPBearer):
+    def __init__(self) -> None:
+        super().__init__(scheme_name="HTTPBearer", auto_error=False)
+
+    async def token(self, request: Request) -> str:
+        if (bearer := await super().__call__(request)) is None:
+            raise Unauthenticated("authentication is needed: send `Authorization: Bearer TOKEN`")
+        return bearer.credentials
 
 
-Token = Annotated[str, Depends(_token)]
+class _Token(_Bearer):
+    async def __call__(self, request: Request) -> Any:
+        return await self.token(request)
 
 
-def _having(*roles: Role) -> Callable[..., Awaitable[Principal]]:
-    async def caller(request: Request, token: Token) -> Principal:
+class _Having(_Bearer):
+    """The security scheme and the check of roles in one dependency, since every round pays for each."""
+
+    def __init__(self, *roles: Role) -> None:
+        super().__init__()
+        self._roles = roles
+
+    async def __call__(self, request: Request) -> Any:
+        await self.token(request)
         principal: Principal | None = request.state.principal  # the guard looked the token up
         if principal is None:
             raise unknown_token()
-        if principal.role not in roles:
-            raise Forbidden(
-                f"this call is for the role {' or '.join(roles)}, and {principal.name!r} is {principal.role}"
-            )
+        if principal.role not in self._roles:
+            wanted = " or ".join(self._roles)
+            raise Forbidden(f"this call is for the role {wanted}, and {principal.name!r} is {principal.role}")
         return principal
 
-    return caller
 
-
+Token = Annotated[str, Depends(_Token())]
 Store = Annotated[Database, Depends(_database)]
 Watch = Annotated[Changes, Depends(_changes)]
 
-Anyone = Annotated[Principal, Depends(_having("operator", "reviewer", "auditor", "member"))]
-Staff = Annotated[Principal, Depends(_having("operator", "reviewer", "auditor"))]
-Operator = Annotated[Principal, Depends(_having("operator"))]
-Reviewer = Annotated[Principal, Depends(_having("operator", "reviewer"))]
-Member = Annotated[Principal, Depends(_having("member"))]
+Anyone = Annotated[Principal, Depends(_Having("operator", "reviewer", "auditor", "member"))]
+Staff = Annotated[Principal, Depends(_Having("operator", "reviewer", "auditor"))]
+Operator = Annotated[Principal, Depends(_Having("operator"))]
+Reviewer = Annotated[Principal, Depends(_Having("operator", "reviewer"))]
+Member = Annotated[Principal, Depends(_Having("member"))]
 
 
 def _invitation(token: Token, database: Store) -> str:

@@ -20,9 +20,7 @@ _EXPECTED = (
     .order_by(contributions.c.id)
 )
 _RUN_STATES = (
-    select(runs.c.id, runs.c.state)
-    .join(run_banks)
-    .where(run_banks.c.bank == bindparam("bank"), runs.c.id.in_(bindparam("runs", expanding=True)))
+    select(runs.c.state).join(run_banks).where(run_banks.c.bank == bindparam("bank"), runs.c.id == bindparam("run"))
 )
 _KEY_SHARES = select(contributions.c.bank, contributions.c.key_share).where(IN_ROUND)
 
@@ -83,7 +81,5 @@ def _key_shares(connection: Connection, bank: str, row: AnyRow) -> tuple[Signed,
 
 
 def _ended(connection: Connection, bank: str, open_runs: tuple[str, ...]) -> dict[str, str]:
-    if not open_runs:
-        return {}
-    states = {row.id: row.state for row in connection.execute(_RUN_STATES, {"bank": bank, "runs": open_runs})}
-    return {run: states.get(run, "unknown") for run in open_runs if states.get(run) not in LIVE}
+    states = {run: connection.scalar(_RUN_STATES, {"bank": bank, "run": run}) or "unknown" for run in open_runs}
+    return {run: state for run, state in states.items() if state not in LIVE}

@@ -39,13 +39,27 @@ def run_banks(lifeline: int) -> None:
     from participant.privacy.policy import Policy
     from shared.accounting import Cost
     from shared.models.file import ModelFile
-    from shared.protocol.exchange import Assignment, Hello, Poll, Receipt, Welcome
+    from shared.protocol.exchange import Assignment, Delivery, Hello, Poll, Receipt, Welcome
     from shared.protocol.task import Release, Task
     from shared.protocol.terms import Terms
     from shared.signing import Signed
 
     # Built here once, and not at their first use in every bank.
-    for message in (Task, Release, Policy, Hello, Welcome, Poll, Assignment, Receipt, Signed, Cost, Terms, ModelFile):
+    for message in (
+        Task,
+        Release,
+        Policy,
+        Hello,
+        Welcome,
+        Poll,
+        Assignment,
+        Receipt,
+        Delivery,
+        Signed,
+        Cost,
+        Terms,
+        ModelFile,
+    ):
         message.model_rebuild()
     banks = []
     for order in _orders():

@@ -26,7 +26,7 @@ class DirectLink:
     def send_key_share(self, share: Signed) -> None:
         take_key_share(self._database, self._bank, share)
 
-    def send_release(self, release: Signed) -> Receipt:
+    def send_release(self, release: Signed, then: Poll | None = None) -> Receipt:
         return take_release(self._database, self._bank, release)
 
     def model_file(self, run: str) -> str:

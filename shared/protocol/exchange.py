@@ -43,6 +43,10 @@ class Assignment(Message):
         return bool(self.task or self.ended)
 
 
+class Delivery(Signed):
+    then: Poll | None = Field(None, description="A poll to answer along with the receipt, which saves a round trip")
+
+
 class KeyShare(Message):
     """A bank's masking key for one attempt. Signing it vouches that the bank saw this task under these terms."""
 
@@ -66,3 +70,4 @@ class Receipt(Message):
     accepted: bool
     reason: str | None = None
     head: Signed = Field(description="The audit log's head once it held this release")
+    next: Assignment | None = Field(None, description="The answer to the delivery's poll, if it had one")

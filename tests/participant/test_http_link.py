@@ -130,11 +130,11 @@ def test_a_release_counts_once_and_is_charged_once_whenever_the_connection_break
     with hosted.client(home) as client:
         send, sent = client._link.send_release, []
 
-        def unreliable(release):
+        def unreliable(release, then):
             sent.append(release)
             if len(sent) == 2:  # the connection timed out while the bank was working
                 raise Unreachable("the request was lost")
-            receipt = send(release)
+            receipt = send(release, then)
             if len(sent) == 4:
                 raise Unreachable("the reply was lost")
             return receipt
