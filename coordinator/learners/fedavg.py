@@ -131,7 +131,14 @@ class Training:
         return LinearModel(inputs=work.inputs, encoder=work.encoder, weights=tuple(weights), intercept=bias)
 
     def report(self) -> None:
-        work = self._work
+        work, options, banks = self._work, self._context.options, len(self._context.banks)
+        if self._rota and options.aggregator != "mean" and options.tolerance is None:
+            asked = self._rota.per_round
+            if (withstood := (asked - 1) // 3) < (banks - 1) // 3:
+                self._context.note(
+                    f"Each round of training asked {asked} of {banks} banks, and so withstood {withstood} dishonest, "
+                    f"not {(banks - 1) // 3}. For the full tolerance, set training.client_fraction to 1."
+                )
         if work.sparse:
             dense, sent = (8 * self._releases * size for size in (work.network.size, work.sparse.length))
             self._context.note(f"Top-k sent {sent:,} bytes of updates in place of {dense:,}, saving {dense - sent:,}.")

@@ -44,6 +44,8 @@ def _unsuited(options: Mapping[str, Any]) -> set[str]:
     # A rate that suits thousands of small steps would leave a private run's few large ones where they began.
     if options.get("privacy", True) and options.get("privacy_unit") != "institution":
         unsuited.add("learning_rate")
+    if any(options.get(name) for name in ("secure_aggregation", "quorum", "tolerance")):
+        unsuited.add("client_fraction")  # these are set with all the banks in mind
     return unsuited
 
 

@@ -3,11 +3,13 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from fedvigil import simulate
 from participant.bank import Bank
 from participant.privacy.snapshot import Records, Snapshot
 from shared.arrays import sigmoid
 from shared.protocol.task import Task
 from tests.consortium import make_records
+from tests.participant.edition.bank import payments
 from tests.privacy.neighbours import SECRET
 
 LENIENT = {"allow_no_privacy": True, "run_epsilon": 1000, "lifetime_epsilon": 10_000}
@@ -120,6 +122,13 @@ def test_a_run_that_turns_bad_is_flagged_stopped_and_rolled_back(consortium):
     assert auc(model) > 0.85
     for said in ("AP fell suddenly", "poisoned update", "stopped early, after round 6", "version after round 2"):
         assert said in notes(members)
+
+
+def test_a_run_says_when_sampling_gave_up_its_tolerance(tmp_path):
+    frame = payments(0, rows=400)
+    options = {"model": "logistic", "rounds": 2, "training": {"client_fraction": 0.4}}
+    run = simulate(frame, banks=5, label="fraud", out=tmp_path, editions=False, **options).run
+    assert "asked 2 of 5 banks, and so withstood 0 dishonest, not 1" in " ".join(run.notes)
 
 
 def test_a_penalty_that_leaves_nothing_is_pointed_out(consortium):

@@ -16,6 +16,8 @@ def test_a_presets_options_give_way_where_the_users_choices_rule_them_out():
     assert resolve({"preset": "fraud-smote"}).training.learning_rate is None
     assert resolve({"preset": "fraud-smote", "training": {"learning_rate": 0.3}}).training.learning_rate == 0.3
     assert resolve({"preset": "aml-logistic", "training": {"rebalance": "smote"}}).training.fraud_weight is None
+    for choice in ({"secure_aggregation": True}, {"tolerance": 1}, {"quorum": 4}):
+        assert resolve({"preset": "fraud-smote"} | choice).training.client_fraction is None
 
 
 @pytest.mark.parametrize(
