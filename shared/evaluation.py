@@ -58,7 +58,7 @@ class Evaluation(Message):
     overall: Metrics = Field(description="All holdouts pooled, through the run's aggregation rule")
     threshold: Probability | None = Field(description="Alert on scores of at least this")
     no_threshold: str | None = Field(None, description="Why there is no threshold")
-    measured_at: Probability = Field(description="The threshold, or where there is none, the score with the best F1")
+    measured_at: Probability = Field(description="The threshold, or where there is none, the one that stands in")
     caveat: str | None = Field(None, description="What whoever reads these figures must know")
     banks: dict[str, Metrics] = Field({}, description="By bank or masked group, each on its own word")
     size_weighted: dict[str, Metric] = Field({}, description="The banks' own metrics, averaged by released size")

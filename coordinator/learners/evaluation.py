@@ -7,6 +7,7 @@ from coordinator.learners.learner import Aggregate, Context, Stage, measure
 from shared.accounting import HOLDOUT_SHARE
 from shared.arrays import Floats
 from shared.evaluation import Evaluation, Metric, Metrics
+from shared.metrics import TOP_SHARE
 from shared.models.registry import AnyModel
 from shared.options.evaluation import EvaluationOptions
 from shared.protocol.work import Reading
@@ -14,6 +15,7 @@ from shared.queries.scores import ScoreHistogram
 
 VAGUE_WIDTH = 0.5  # of the interval for AP
 VAGUE = "the holdout has too few frauds to measure well through the privacy noise; each bank's own report is exact"
+MOST_ALERTS = 0.5  # of rows, under a threshold that only stands in for one
 
 # An institution releases shares of its rows, and not how many there are. Read as so many, sampling error vanishes.
 INSTITUTION_ROWS = 1e6
@@ -45,8 +47,7 @@ def assess(context: Context, query: ScoreHistogram, aggregate: Aggregate) -> Eva
 
     thresholds = np.append(0.5 + np.tanh(np.array(query.edges[::-1]) / 2) / 2, 0.0)
     pooled = read(aggregate, doubt=2)
-    cut, no_threshold = _choose_cut(pooled, options.evaluation)
-    no_threshold = pooled.undefined or no_threshold
+    cut, no_threshold = _choose_cut(pooled, thresholds, options.evaluation)
     # Among many banks, noise alone would lift some bank with no fraud past a lower bar.
     banks = {name: read(reading, doubt=4).metrics(cut, thresholds) for name, reading in aggregate.readings.items()}
     recalls = {name: found.recall.value for name, found in banks.items() if found.recall.value is not None}
@@ -67,8 +68,10 @@ def assess(context: Context, query: ScoreHistogram, aggregate: Aggregate) -> Eva
     )
 
 
-def _choose_cut(holdout: Holdout, options: EvaluationOptions) -> tuple[int, str | None]:
-    """The last bin that alerts; or the bin with the best F1, and why none would do."""
+def _choose_cut(holdout: Holdout, thresholds: Floats, options: EvaluationOptions) -> tuple[int, str | None]:
+    """The last bin that alerts; or a stand-in, and why none would do."""
+    if holdout.undefined:
+        return _stand_in(holdout, thresholds, options), holdout.undefined
     ranking = holdout.best
     if options.alert_rate is not None:
         allowed = ranking.alert_rate <= options.alert_rate
@@ -80,10 +83,23 @@ def _choose_cut(holdout: Holdout, options: EvaluationOptions) -> tuple[int, str 
         miss += "; lower evaluation.precision, or set evaluation.alert_rate"
     caught: Floats = np.where(allowed, ranking.fraud, 0.0)
     if 0.5 <= caught.max() < 2 * holdout.noise[caught.argmax()]:
-        return int(ranking.f1.argmax()), "the holdout has too few frauds to find a threshold through the privacy noise"
+        miss = "the holdout has too few frauds to find a threshold through the privacy noise"
+        return _stand_in(holdout, thresholds, options), miss
     if caught.max() < 0.5:
-        return int(ranking.f1.argmax()), miss
+        return _stand_in(holdout, thresholds, options), miss
     return int((caught >= caught.max() - 0.01).argmax()), None  # of equal recalls, the one with the fewest alerts
+
+
+def _stand_in(holdout: Holdout, thresholds: Floats, options: EvaluationOptions) -> int:
+    """Scoring alerts from this bin, so it must not be one that noise picked: that may alert on every row."""
+    ranking, doubt = holdout.best, 2 * holdout.noise
+    best = int(ranking.f1.argmax())
+    if not holdout.undefined and ranking.fraud[best] >= doubt[best] and ranking.alert_rate[best] <= MOST_ALERTS:
+        return best
+    # Clean rows are many, so a queue's length shows where its frauds do not.
+    queue = np.maximum((options.alert_rate or TOP_SHARE) * ranking.clean[-1], doubt)
+    queues = (ranking.clean >= queue) & (ranking.clean <= MOST_ALERTS * ranking.clean[-1] - 2 * doubt)
+    return int(queues.argmax() if queues.any() else np.abs(thresholds - 0.5).argmin())
 
 
 def _size_weighted(name: str, banks: dict[str, Metrics], aggregate: Aggregate) -> Metric:

@@ -12,6 +12,7 @@ from participant.edition.recipe import Rows, make_editions, train_alone
 from participant.edition.report import Detector, Report
 from participant.holdings import records_of
 from participant.privacy.snapshot import Snapshot
+from participant.scoring.scorer import Scorer
 from participant.tables.conforming import Conformed
 from shared.arrays import Floats
 from shared.errors import DataError, ModelFileError
@@ -62,6 +63,7 @@ def build_edition(
         extras=columns,
         alert_rate=options.alert_rate or float(np.clip(2 * rows.labels.mean(), 0.001, 0.5)),
     )
+    inherited = None if editions.final.local.trees else Scorer(consortium).threshold
     findings = Report(
         notice=NOTICE.format(bank=bank),
         bank=bank,
@@ -69,7 +71,7 @@ def build_edition(
         version=consortium.version,
         local_trees=len(editions.final.local.trees),
         alert_rate=holdout.alert_rate,
-        threshold=holdout.threshold(by_capacity=options.alert_rate is not None),
+        threshold=holdout.threshold(options.alert_rate is not None, inherited),
         holdout=holdout.compare("Holdout"),
         curves=holdout.curves(),
         segments=holdout.segments(),

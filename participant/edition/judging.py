@@ -60,13 +60,16 @@ class Holdout:
             curves[detector] = points[kept].round(4).tolist()
         return curves
 
-    def threshold(self, by_capacity: bool) -> Threshold | None:
+    def threshold(self, by_capacity: bool, inherited: float | None) -> Threshold | None:
+        """`inherited` is the consortium's, for an edition that scores as the consortium model does."""
         scores = sigmoid(self.scores["edition"])
         if by_capacity and len(scores):
             rule = "fills the alert capacity"
             # Rows that are tied for the last places cannot all be reviewed, so none of them alerts.
             certain = scores[self._alerts["edition"] == 1]
             score = certain.min() if len(certain) else min(np.nextafter(scores.max(), 1), 1.0)
+        elif inherited is not None:
+            rule, score = "is the consortium model's threshold", inherited
         elif self.labels.any():
             rule = "gives the best F1"
             score = fraud_scores(scores, self.labels)[rank(scores, self.labels).f1[1::2].argmax()]
@@ -75,8 +78,8 @@ class Holdout:
         alerts = scores >= score
         caught = (alerts & self.labels).sum()
         recall = caught / self.labels.sum() if self.labels.any() else None
-        precision = caught / max(alerts.sum(), 1)
-        return Threshold(score=score, rule=rule, alert_rate=alerts.mean(), precision=precision, recall=recall)
+        precision, alert_rate = caught / max(alerts.sum(), 1), alerts.sum() / max(len(alerts), 1)
+        return Threshold(score=score, rule=rule, alert_rate=alert_rate, precision=precision, recall=recall)
 
     def segments(self) -> list[Comparison]:
         if (names := self.extras.get("segment")) is None:

@@ -120,6 +120,18 @@ def test_it_is_said_when_no_threshold_reaches_the_precision():
     assert "no threshold reaches a precision of 0.8" in evaluation.no_threshold
 
 
+@pytest.mark.parametrize(("clean", "least", "most"), [(20_000, 0.005, 0.03), (1000, 0.0, 0.2), (25, 0.0, 0.0)])
+def test_where_noise_hides_the_frauds_the_stand_in_threshold_gives_a_short_queue(clean, least, most):
+    random, shares = np.random.default_rng(0), []
+    for _ in range(30):
+        labels, margins = joined(*bell_curves(1, -6)(random, clean, 2))
+        evaluation = evaluation_of({"all": (labels, margins)}, 9.4, random)
+        if evaluation.overall.recall.undefined:
+            shares.append((sigmoid(margins) >= evaluation.measured_at).mean())
+    assert len(shares) > 25
+    assert least <= min(shares) <= max(shares) <= most
+
+
 @pytest.mark.parametrize("noise", [0, 4.2])
 def test_a_bank_with_no_fraud_has_undefined_metrics_with_the_reason(banks, noise):
     evaluation = evaluation_of(banks, noise, np.random.default_rng(0))

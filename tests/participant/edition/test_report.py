@@ -7,7 +7,7 @@ from participant.edition.ranking import alerted, rank
 from participant.holdings import records_of
 from participant.privacy.snapshot import Snapshot
 from shared.errors import DataError
-from tests.participant.edition.bank import SCHEMA, Built, payments
+from tests.participant.edition.bank import SCHEMA, Built, consortium_file, payments
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -67,8 +67,13 @@ def test_the_page_has_its_plots_within_it_and_keeps_text_as_text(built):
 def test_with_no_fraud_the_metrics_are_undefined_and_say_why(tmp_path):
     built = Built(tmp_path, payments(0, ours=0.0), value="amount", segment="channel", time="day", time_unit="day")
     assert built.report.holdout.detectors["edition"].roc_auc is None
-    assert built.file.threshold is None
     assert "undefined: there is no fraud" in built.page.read_text()
+
+
+@pytest.mark.parametrize("share", [0.0, 0.0007])
+def test_a_bank_with_too_few_frauds_to_learn_from_keeps_the_consortiums_threshold(tmp_path, share):
+    built = Built(tmp_path, payments(0, ours=share), consortium_file().model_copy(update={"threshold": 0.07}))
+    assert built.file.threshold == built.report.threshold.score == 0.07
 
 
 def test_frauds_of_few_customers_give_a_wider_interval_than_as_many_of_their_own(tmp_path):
