@@ -80,7 +80,7 @@ class RunSummary(Message):
 class RunView(RunSummary):
     options: RunOptions
     privacy: Guarantee = Field(description="The most that any one bank has spent")
-    tolerance: int | None = Field(description="How many dishonest banks or groups the latest round could withstand")
+    tolerance: int | None = Field(description="The dishonest banks or groups that its weakest round could withstand")
     evaluation: Evaluation | None = Field(description="The latest released holdout metrics")
     banks: list[RunBank] = Field(description="A member sees only itself")
     notes: list[str]

@@ -21,4 +21,7 @@ def version_file(connection: Connection, run: str, number: int | None, only_bank
 def current_file(connection: Connection, only_bank: str | None) -> str:
     if (version := current_version(connection)) is None:
         raise NotFound("no version has been published yet; finish a run first")
-    return version_file(connection, version.run, version.number, only_bank)
+    try:
+        return version_file(connection, version.run, version.number, only_bank)
+    except NotFound:
+        raise NotFound("the current model is from a run that this bank was not in; take part in the next one") from None

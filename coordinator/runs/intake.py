@@ -62,7 +62,9 @@ def take_key_share(database: Database, bank: Principal, signed: Signed) -> None:
         slot = _slot(transaction, bank, share.run, share.round)
         if slot is None or slot.state != "expected" or slot.key_share or not parse_task(slot.task).rosters:
             return  # late, or a repeat
-        if fault := _fault_in_share(share, slot):
+        accepted_with = select(contributions.c.key).filter_by(run=slot.run, round=0, bank=bank.name)
+        is_same_key = transaction.connection.scalar(accepted_with) == signed.key
+        if fault := _fault_in_share(share, slot) if is_same_key else "it changed its signing key during the run":
             # Passed on, it would make the honest peers decline, and they would get the blame.
             refuse_slot(transaction, slot, fault)
             return

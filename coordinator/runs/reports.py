@@ -21,10 +21,9 @@ _ONE_VISIBLE = {False: _RUNS.where(runs.c.id == _RUN), True: _MEMBERS_RUNS.where
 _BANKS = select(run_banks).filter_by(run=_RUN).order_by(run_banks.c.bank)
 _REFUSALS = select(contributions.c.bank, func.count()).filter_by(run=_RUN, state="refused").group_by("bank")
 _NOTES = select(audit_events.c.details).filter_by(run=_RUN, kind="run.note").order_by(audit_events.c.sequence)
-_LATEST = {
-    column.name: select(column).filter_by(run=_RUN).where(column.is_not(None)).order_by(rounds.c.number.desc()).limit(1)
-    for column in rounds.c["tolerance", "evaluation"]
-}
+_LEAST_TOLERANCE = select(func.min(rounds.c.tolerance)).where(rounds.c.run == _RUN)
+_EVALUATIONS = select(rounds.c.evaluation).filter_by(run=_RUN).where(rounds.c.evaluation.is_not(None))
+_LATEST_EVALUATION = _EVALUATIONS.order_by(rounds.c.number.desc()).limit(1)
 
 
 def list_runs(connection: Connection, only_bank: str | None, after: int, limit: int) -> Page[RunSummary]:
@@ -62,8 +61,8 @@ def describe_run(connection: Connection, run: str, only_bank: str | None = None)
         **_summary(row, only_bank),
         options=terms.options,
         privacy=worst_guarantee(terms, spent),
-        tolerance=connection.scalar(_LATEST["tolerance"], of_run),
-        evaluation=_evaluation(connection.scalar(_LATEST["evaluation"], of_run), only_bank),
+        tolerance=connection.scalar(_LEAST_TOLERANCE, of_run),
+        evaluation=_evaluation(connection.scalar(_LATEST_EVALUATION, of_run), only_bank),
         banks=banks,
         notes=[json.loads(details)["text"] for details in connection.scalars(_NOTES, of_run)],
     )

@@ -35,7 +35,7 @@ def describe(run: "RunView") -> str:
             *([f"  {run.evaluation.caveat}"] if run.evaluation.caveat else []),
         ]
     width = max(len(bank.bank) for bank in run.banks) if run.banks else 0
-    lines += ["", f"Banks (tolerance for dishonest ones: {run.tolerance})"]
+    lines += ["", "Banks" if run.tolerance is None else f"Banks (tolerance for dishonest ones: {run.tolerance})"]
     for bank in run.banks:
         spent = "privacy off" if bank.privacy.epsilon is None else f"ε = {bank.privacy.epsilon:.3f}"
         remarks = [

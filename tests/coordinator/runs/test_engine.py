@@ -203,3 +203,10 @@ def test_a_budget_with_room_for_one_run_is_promised_to_one_at_a_time(consortium)
     assert group.view("bank-0").reason == "round 0 (offer) needed 2 banks and got 0"
     group.run = first
     assert group.finish().state == "finished"
+
+
+def test_a_runs_tolerance_is_that_of_its_weakest_round(consortium):
+    group = consortium(4)
+    group.submit(model="logistic", training={"client_fraction": 0.5})
+    view = group.finish()
+    assert (group.rounds()[-1].tolerance, view.tolerance) == (1, 0)

@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 
+from coordinator.access.principals import change
 from coordinator.database.tables import rounds
 from coordinator.runs.stored import accepted_releases, load_run, parse_task, parse_terms
 from coordinator.runs.voices import unmask
+from fedvigil.simulator.direct_link import DirectLink
 from participant.bank import Bank
 from participant.privacy.gate import MAX_STEPS, Noised
 from shared.errors import Invalid
+from shared.signing import Signer
 
 
 class Watched(Bank):
@@ -165,3 +168,17 @@ def test_a_run_whose_sums_cannot_be_formed_fails_before_anyone_pays(consortium, 
     view = group.finish(*silent)
     assert (view.state, view.privacy.epsilon) == ("failed", 0)
     assert "bank-0: " in view.reason
+
+
+def test_a_bank_that_changes_its_signing_key_costs_no_peer_its_place(consortium):
+    group = consortium(5)
+    group.submit(secure_aggregation=True)
+    group.until("training")
+    signer = group.signers["bank-4"] = Signer()
+    with group.database.write() as transaction:
+        change(transaction, "bank-4", public_key=signer.public_key)
+    group.links["bank-4"] = DirectLink(group.database, group.tokens["bank-4"])
+    group.restart("bank-4")
+    view = group.finish()
+    assert view.state == "finished"
+    assert [bank.bank for bank in view.banks if bank.state == "left"] == ["bank-4"]
