@@ -51,6 +51,8 @@ def create_app(database: Database, limits: Limits | None = None) -> FastAPI:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        return refusal(Invalid(explain(error)), request.state.principal)
+        is_unparsed = isinstance(error.body, bytes)
+        reason = "the body must be JSON; send `Content-Type: application/json`" if is_unparsed else explain(error)
+        return refusal(Invalid(reason), request.state.principal)
 
     return app

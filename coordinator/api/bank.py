@@ -4,9 +4,10 @@ import time
 from functools import partial
 
 from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
 
 from coordinator.api.context import Member, Store
-from coordinator.api.waiting import Changes, briefly
+from coordinator.api.waiting import Changes
 from coordinator.runs.dispatch import assignment, greet, mark_seen
 from coordinator.runs.intake import take_key_share, take_release
 from shared.protocol.exchange import Assignment, Delivery, Hello, Poll, Receipt, Welcome
@@ -32,7 +33,7 @@ async def send_release(delivery: Delivery, bank: Member, request: Request) -> Re
     """Answer a task. Sending the same release again changes nothing, and gets the same receipt."""
     database = request.app.state.database
     release = Signed(body=delivery.body, key=delivery.key, signature=delivery.signature)
-    receipt = await briefly(database, take_release, database, bank, release)
+    receipt = await run_in_threadpool(take_release, database, bank, release)
     if delivery.then is None:
         return receipt
     return receipt.model_copy(update={"next": await poll(delivery.then, bank, request)})
@@ -45,7 +46,7 @@ async def poll(poll: Poll, bank: Member, request: Request) -> Assignment:
     changes: Changes = state.changes
     if time.monotonic() - state.seen.get(bank.name, -SEEN_EVERY_SECONDS) >= SEEN_EVERY_SECONDS:
         state.seen[bank.name] = time.monotonic()
-        await briefly(state.database, mark_seen, state.database, bank.name)
+        await run_in_threadpool(mark_seen, state.database, bank.name)
     return await changes.until(partial(assignment, state.database, bank.name, poll), poll.wait)
 
 
@@ -53,4 +54,4 @@ async def poll(poll: Poll, bank: Member, request: Request) -> Assignment:
 async def send_key_share(share: Signed, bank: Member, request: Request) -> None:
     """Send the masking key for a masked task. The next poll brings the task again, with the whole roster's keys."""
     database = request.app.state.database
-    await briefly(database, take_key_share, database, bank, share)
+    await run_in_threadpool(take_key_share, database, bank, share)

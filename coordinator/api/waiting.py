@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 async def briefly(database: Database, work: Callable[..., T], *arguments: object) -> T:
-    """Run a few small statements. SQLite answers them sooner than a thread could take them; a server may not."""
+    """Run a few small reads. SQLite never makes them wait, and answers sooner than a thread could take them."""
     return work(*arguments) if database.dialect == "sqlite" else await run_in_threadpool(work, *arguments)
 
 

@@ -5,7 +5,6 @@ from sqlalchemy import Connection, and_, bindparam, select, update
 from coordinator.access.enrolment import check_protocol
 from coordinator.database.connection import Database
 from coordinator.database.tables import AnyRow, contributions, principals, rounds, run_banks, runs
-from coordinator.runs.rounds import set_banks
 from coordinator.runs.states import LIVE
 from coordinator.runs.stored import IN_ROUND, parse_task
 from shared.protocol.exchange import Assignment, Hello, Poll, Welcome
@@ -13,9 +12,8 @@ from shared.signing import Signed
 from shared.version import PROTOCOL, __version__
 
 _EXPECTED = (
-    select(*contributions.c["run", "round", "key_share"], rounds.c.task, run_banks.c.absent)
+    select(*contributions.c["run", "round", "key_share"], rounds.c.task)
     .join(rounds, and_(rounds.c.run == contributions.c.run, rounds.c.number == contributions.c.round))
-    .join(run_banks, and_(run_banks.c.run == contributions.c.run, run_banks.c.bank == contributions.c.bank))
     .where(contributions.c.bank == bindparam("bank"), contributions.c.state == "expected")
     .order_by(contributions.c.id)
 )
@@ -30,7 +28,6 @@ def greet(database: Database, bank: str, hello: Hello) -> Welcome:
     with database.write() as transaction:
         execute = transaction.connection.execute
         execute(update(principals).filter_by(name=bank).values(last_seen=transaction.now))
-        execute(update(run_banks).filter_by(bank=bank, absent=True).values(absent=False))
         latest = (
             select(*contributions.c["body", "key", "signature"])
             .where(contributions.c.bank == bank, contributions.c.sequence > 0)
@@ -62,9 +59,6 @@ def assignment(database: Database, bank: str, poll: Poll) -> Assignment:
             return Assignment(ended=_ended(connection, bank, poll.open_runs))
         # An open run holds its share of the bank's budget, so an offer comes with word of those that have ended.
         ended = _ended(connection, bank, poll.open_runs) if row.round == 0 else {}
-    if row.absent:
-        with database.write() as transaction:
-            set_banks(transaction, row.run, [bank], absent=False)
     return Assignment(task=row.task, key_shares=key_shares, ended=ended)
 
 

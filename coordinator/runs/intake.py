@@ -4,12 +4,12 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from pydantic import ValidationError
-from sqlalchemy import and_, bindparam, select
+from sqlalchemy import and_, bindparam, select, update
 
 from coordinator.access.roles import Principal
 from coordinator.audit.log import head_text, record
 from coordinator.database.connection import Database, Transaction
-from coordinator.database.tables import AnyRow, audit_events, contributions, rounds, runs
+from coordinator.database.tables import AnyRow, audit_events, contributions, rounds, run_banks, runs
 from coordinator.runs.checks import fault_in
 from coordinator.runs.dispatch import roster_shares
 from coordinator.runs.rounds import close_if_complete, drop_bank, move, set_banks, set_contributions
@@ -31,6 +31,12 @@ _SLOT = (
     .join(rounds, and_(rounds.c.run == contributions.c.run, rounds.c.number == contributions.c.round))
     .join(runs, runs.c.id == contributions.c.run)
     .where(IN_ROUND, contributions.c.bank == bindparam("of_bank"))
+)
+# Only a release, even a late one, shows that a bank is worth waiting for again. Polling would cost a staller nothing.
+_IS_BACK = (
+    update(run_banks)
+    .where(run_banks.c.run == bindparam("of_run"), run_banks.c.bank == bindparam("of_bank"), run_banks.c.absent)
+    .values(absent=False)
 )
 
 
@@ -157,6 +163,7 @@ def _fill(transaction: Transaction, slot: AnyRow, signed: Signed, release: Relea
     if slot.state in ("missed", "waived"):
         filled["state"] = "refused" if slot.state == "missed" else "waived"  # a waived bank stays blameless
     set_contributions(transaction, slot.run, slot.round, {slot.bank: filled})
+    transaction.connection.execute(_IS_BACK, {"of_run": slot.run, "of_bank": slot.bank})
     if slot.state == "expected":
         if declined:
             drop_bank(transaction, slot.run, slot.bank, declined, slot.bank)

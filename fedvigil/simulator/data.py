@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -72,6 +73,10 @@ def load_banks(
         raise SettingsError(f"a run takes 1 to {MAX_BANKS} banks, and this one has {len(given)}")
     if len(given) > 1 and setup.banks not in (None, len(given)):
         raise SettingsError(f"--banks {setup.banks} splits one file, and there are {len(given)}; each is a bank")
+    whole_files = [it.path for it in given.values() if isinstance(it, Source) and not (it.sheet or it.log)]
+    paths = Counter(path.resolve() for path in whole_files if path)
+    if twice := [path for path, count in paths.items() if count > 1]:
+        raise SettingsError(f"{twice[0]} is given for two banks, so its records would pay twice; split it with --banks")
     is_split = len(given) == 1 and setup.banks is not None
     # Splitting and poisoning work on whole tables.
     large = {

@@ -9,6 +9,7 @@ from shared.errors import SettingsError, explain
 from shared.message import Message
 from shared.options.presets import resolve
 from shared.options.run import MAX_BANKS, RunOptions
+from shared.schema import fold
 
 
 class Setup(Message):
@@ -54,6 +55,8 @@ def sort_out(given: Mapping[str, Any]) -> tuple[Setup, RunOptions]:
         setup = Setup.model_validate({name: value for name, value in given.items() if name in Setup.model_fields})
     except ValidationError as error:
         raise SettingsError(explain(error)) from None
+    if setup.label and fold(setup.label) in map(fold, setup.not_features):
+        raise SettingsError(f"{setup.label!r} is the label, so it cannot also be the unit or be left out")
     rest = {name: value for name, value in given.items() if name not in Setup.model_fields}
     if rest.get("epsilon", 0) is None:
         raise SettingsError("epsilon is None; to train without privacy, say privacy=False")

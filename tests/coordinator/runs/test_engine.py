@@ -46,7 +46,8 @@ def test_a_silent_bank_costs_one_deadline_and_can_come_back(consortium):
 
     assert group.step("bank-0").round == number
     group.pass_deadline()
-    assert group.step("bank-0").round == number + 2, "the next round does not wait for it again"
+    assert group.task("bank-0")
+    assert group.step("bank-0").round == number + 2, "though it polled, the next round does not wait for it again"
     assert group.finish().state == "finished"
     states = [it.state for it in group.contributions("bank-0")[number:]]
     assert states[:3] == ["missed", "missed", "accepted"]

@@ -104,6 +104,11 @@ def test_a_missing_column_is_named_before_anything_starts(files, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_one_file_cannot_be_two_banks(files, tmp_path):
+    with pytest.raises(fedvigil.SettingsError, match="given for two banks"):
+        train([*files, files[0]], tmp_path / "run")
+
+
 @pytest.mark.parametrize("processes", [False, True])
 def test_files_with_no_rows_are_a_local_error_and_the_published_model_stays(files, tmp_path, processes):
     published = train(files, tmp_path / "run").model.read_bytes()
@@ -176,6 +181,7 @@ def test_a_config_file_sets_options_and_flags_win(cli, files, tmp_path):
         ({"banks": 3}, "splits one file"),
         ({"aggregator": "best"}, "no aggregator 'best'"),
         ({"privacy_unit": "customer"}, "--unit names"),
+        ({"unit": "Fraud"}, "is the label"),
         ({"label": "fruad"}, "Did you mean 'fraud'"),
     ],
 )
