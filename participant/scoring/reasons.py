@@ -5,30 +5,43 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from shared.arrays import Floats, Integers, pieces
+from shared.arrays import Flags, Floats, Integers, pieces
 from shared.models.model import Model
 from shared.recipe import Recipe
 from shared.schema import Column
 
 SMALLEST_EFFECT = 0.05  # in log-odds; less would be a reason in name only
 
+_VALUE, _NO, _YES, _BLANK = range(4)  # how a reason goes on after the input's name
+_POWERS_OF_TEN = 10.0 ** np.arange(23)  # those that are exact
+
 
 class Reasons:
     def __init__(self, inputs: Sequence[Column], recipe: Recipe | None) -> None:
         meanings = recipe.features if recipe else {}
         names = [column.name for column in inputs]
-        self._openings = pl.Series([f"{meanings.get(name, name)}: " for name in names])
-        self._is_made = np.array([name in meanings for name in names])
+        phrases = [
+            f"{meanings.get(name, name)}: {ending}"
+            for name in names
+            for ending in ("", "no", "yes", "none" if name in meanings else "blank")
+        ]
         self._is_share = np.array([meanings.get(name, "").startswith("share of") for name in names])
         self._is_answer = np.array([column.kind == "boolean" for column in inputs])
-        self._is_answer |= self._is_made & [name.startswith("is_") for name in names]
+        self._is_answer |= [name in meanings and name.startswith("is_") for name in names]
         self._is_category = np.array([column.kind == "category" for column in inputs])
+        # One expression, as each call on Polars costs more than all the rest of a single row's reasons.
+        shown = pl.col("number").cast(pl.String).str.strip_suffix(".0")
+        if self._is_share.any():
+            shown = shown + pl.when("is_share").then(pl.lit("%")).otherwise(pl.lit(""))
+        if self._is_category.any():
+            shown = shown.fill_null(pl.col("text").str.slice(0, 60))
+        self._wording = pl.lit(pl.Series([*phrases, None])).gather(pl.col("phrase")) + shown.fill_null("")
 
     def given(self, model: Model, cells: pl.DataFrame, values: Floats, count: int) -> tuple[Floats, list[pl.Series]]:
         """The margins, and a column of reasons for each rank. `cells` and `values` are the same rows."""
-        rows, margins = np.arange(len(values)), np.empty(len(values))
-        inputs, raised = np.empty((count, len(rows)), np.intp), np.empty((count, len(rows)), np.bool_)
-        for piece in pieces(len(values), values.shape[1], cells=2**18):
+        rows, margins = len(values), np.empty(len(values))
+        inputs, raised = np.empty((count, rows), np.intp), np.empty((count, rows), np.bool_)
+        for piece in pieces(rows, values.shape[1], cells=2**18):
             margins[piece], effects = model.explained(values[piece])
             effects = np.ascontiguousarray(effects)
             starts = np.arange(0, effects.size, effects.shape[1])
@@ -36,34 +49,35 @@ class Reasons:
                 places = effects.argmax(axis=1, out=inputs[rank, piece]) + starts
                 raised[rank, piece] = effects.take(places) >= SMALLEST_EFFECT
                 effects.put(places, -np.inf)
-        # Only the cells that are named get worded, all ranks together.
-        named = np.flatnonzero(raised)
-        worded = self._describe(np.tile(rows, count)[named], inputs.take(named), cells, values)
-        places = np.full(raised.size, len(named), dtype=np.uint32)
-        places[named] = np.arange(len(named))
-        reasons = worded.extend_constant(None, 1).gather(pl.Series(places))
-        return margins, [reasons.slice(at * len(rows), len(rows)).alias(f"reason_{at + 1}") for at in range(count)]
+        reasons = self._describe(inputs.ravel(), np.tile(np.arange(rows), count), raised.ravel(), cells, values)
+        return margins, [reasons.slice(rank * rows, rows).alias(f"reason_{rank + 1}") for rank in range(count)]
 
-    def _describe(self, rows: Integers, inputs: Integers, cells: pl.DataFrame, values: Floats) -> pl.Series:
-        numbers, is_share = values[rows, inputs], self._is_share[inputs]
-        with np.errstate(over="ignore"):
-            shown = _short(np.where(is_share, np.rint(numbers * 100), numbers))
-        if is_share.any():
-            shown = (shown + "%").zip_with(pl.Series(is_share), shown)
-        words = [(self._is_answer[inputs] & (numbers > 0), "yes"), (self._is_answer[inputs] & (numbers <= 0), "no")]
-        words += [(np.isnan(numbers), "blank"), (np.isnan(numbers) & self._is_made[inputs], "none")]
-        for where, word in words:
-            if where.any():
-                shown = shown.set(pl.Series(where), word)
-        if (is_text := self._is_category[inputs] & ~np.isnan(numbers)).any():
-            texts = pl.concat([cells.to_series(int(place)) for place in np.flatnonzero(self._is_category)])
+    def _describe(
+        self, inputs: Integers, rows: Integers, raised: Flags, cells: pl.DataFrame, values: Floats
+    ) -> pl.Series:
+        numbers, is_share = values.T.take(inputs * len(values) + rows), self._is_share[inputs]
+        ending = np.where(np.isnan(numbers), _BLANK, self._is_answer[inputs] * (_NO + (numbers > 0)))
+        has_value, is_text = raised & (ending == _VALUE), self._is_category[inputs]
+        phrase = np.where(raised, 4 * inputs + ending, 4 * len(self._is_share))
+        parts = [
+            pl.Series("phrase", phrase.astype(np.uint32)),
+            pl.Series("number", _rounded(np.where(has_value & ~is_text, numbers, np.nan), is_share), nan_to_null=True),
+            pl.Series("is_share", is_share),
+        ]
+        if self._is_category.any():
+            texts = [cells.to_series(int(place)) for place in np.flatnonzero(self._is_category)]
             places = (self._is_category.cumsum()[inputs] - 1) * len(values) + rows
-            shown = texts.gather(places * is_text).str.slice(0, 60).zip_with(pl.Series(is_text), shown)
-        return self._openings.gather(pl.Series(inputs.astype(np.uint32))) + shown
+            named = pl.concat(texts).extend_constant(None, 1).gather(np.where(has_value & is_text, places, -1))
+            parts.append(named.alias("text"))
+        return pl.DataFrame(parts).select(self._wording).to_series()
 
 
-def _short(numbers: Floats) -> pl.Series:
-    """To two decimals, or below 1 to three figures."""
-    rounded, small = np.where(np.abs(numbers) < 1e15, numbers.round(2), numbers), np.flatnonzero(np.abs(numbers) < 1)
-    rounded[small] = pl.Series(numbers[small]).round_sig_figs(3).to_numpy()
-    return pl.Series(rounded).cast(pl.String).str.strip_suffix(".0")
+def _rounded(numbers: Floats, is_share: Flags) -> Floats:
+    """A share in whole per cent; anything else to two decimals, or below 1 to three figures."""
+    sizes = np.abs(numbers)
+    with np.errstate(over="ignore", divide="ignore"):
+        rounded, small = np.where(sizes < 1e15, numbers.round(2), numbers), np.flatnonzero(sizes < 1)
+        scales = _POWERS_OF_TEN[np.minimum(2 - np.floor(np.log10(sizes[small])), 22).astype(np.intp)]
+        rounded[small] = np.rint(numbers[small] * scales) / scales
+        rounded[is_share] = np.rint(numbers[is_share] * 100)
+    return rounded

@@ -45,7 +45,7 @@ def write_batches(batches: Iterable[pl.DataFrame], out: Path) -> int:
                 _inert(batch).write_csv(file, include_header=number == 0)
             else:  # a Parquet file has one type for each column, which only the last batch settles
                 parts.append(scratch.with_name(f"part-{number}"))
-                batch.write_ipc(parts[-1])
+                batch.write_ipc(parts[-1], compression="lz4")
         if parts:
             frames = alike([pl.scan_ipc(part, glob=False) for part in parts])
             pl.concat(frames).sink_parquet(file, compression="snappy")

@@ -1,6 +1,6 @@
 """Send rows down many trees at once: one step for each split number, whatever the number of trees."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ Leaves = NDArray[np.uint8]  # trees × rows
 Bits = NDArray[np.uint8]  # the last axis is rows, eight to a byte
 
 CELLS = 2**23  # in one piece of the work
-TABLES = 32  # looked up in one step
+TABLES = 16  # looked up in one step
 
 
 class Descent(NamedTuple):
@@ -71,7 +71,7 @@ class Forest:
         for member in range(self._together):
             own = leaves[member :: self._together]
             codes[: len(own)] += own * np.uint8(self.values.shape[1] ** member)
-        return looked_up(self._sums, codes)
+        return sum((added_in_order(sums) for _, sums in looked_up(self._sums, codes)), np.zeros(leaves.shape[1]))
 
     def pieces(self, rows: int) -> list[slice]:
         return pieces(rows, max(self.tests.size, 1024), CELLS)
@@ -122,10 +122,9 @@ def spread_bits(bits: Bits) -> NDArray[np.uint64]:
     return np.unpackbits(bits).view(np.uint64).reshape(bits.shape)
 
 
-def looked_up(tables: Floats, codes: NDArray[np.uint8]) -> Floats:
-    """For each column of codes, the sum of what each one stands for in its row's table."""
-    total, starts = np.zeros(codes.shape[1]), np.arange(TABLES, dtype=np.uint16)[:, None] * tables.shape[1]
+def looked_up(tables: Floats, codes: NDArray[np.uint8]) -> Iterator[tuple[slice, Floats]]:
+    """What each code stands for in its row's table, for a few tables at a time."""
+    starts = np.arange(TABLES, dtype=np.uint16)[:, None] * tables.shape[1]
     for first in range(0, len(tables), TABLES):
-        some = codes[first : first + TABLES]
-        total += added_in_order(tables[first : first + TABLES].take(some + starts[: len(some)]))
-    return total
+        some = slice(first, first + TABLES)
+        yield some, tables[some].take(codes[some] + starts[: len(codes[some])])

@@ -25,8 +25,7 @@ class Credits:
         eights = [np.pad(own, (0, -len(own) % 8), constant_values=-1).reshape(-1, 8) for own in splits]
         self._eights = np.concatenate([np.empty((0, 8), np.intp), *eights])
         self._tables = np.append(jumps, 0.0)[self._eights] @ _BYTES
-        edges = np.cumsum([0, *map(len, eights)])
-        self._by_input = dict(zip(places, map(slice, edges, edges[1:]), strict=True))
+        self._inputs = inputs[self._eights[:, 0]]  # of each table, rising
 
     def explained(self, values: Floats) -> tuple[Floats, Floats]:
         totals, effects = np.zeros(len(values)), np.zeros(values.shape[::-1])
@@ -39,8 +38,10 @@ class Credits:
                 words <<= 1
                 words |= spread_bits(turned[splits])
             codes = words.view(np.uint8)[:, : leaves.shape[1]]
-            for place, own in self._by_input.items():
-                effects[place, rows] = looked_up(self._tables[own], codes[own])
+            for some, amounts in looked_up(self._tables, codes):
+                places = self._inputs[some]
+                owners = places == np.arange(places[0], places[-1] + 1)[:, None]
+                effects[places[0] : places[-1] + 1, rows] += owners.astype(np.float64) @ amounts
         return totals, effects.T
 
 

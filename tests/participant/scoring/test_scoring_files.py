@@ -43,6 +43,17 @@ def test_reasons_name_what_raised_the_score_most_first(tmp_path):
     assert [row["alert"] for row in rows] == ["0", "1", "1"]
 
 
+def test_reasons_show_answers_in_words_and_numbers_in_few_figures():
+    inputs, terms = (Column(name="x"), Column(name="new", kind="boolean")), [Blank(input=0, offset=-1)]
+    terms.append(Blank(input=1, offset=-0.5))
+    model = LinearModel(inputs=inputs, encoder=Encoder(terms=terms), weights=(1, 0.5), intercept=0)
+    frame = pl.DataFrame({"x": [0.012345, -12.0, 0.0, 1e307, None], "new": [True, False, None, True, True]})
+    found = Scorer(ModelFile.parse(model_text(model))).score(from_frame(frame))
+    assert found["reason_1"].to_list() == ["x: 0.0123", "x: -12", "x: 0", "x: 1e+307", "x: blank"]
+    assert found["reason_2"].to_list() == ["new: yes", "new: no", "new: blank", "new: yes", "new: yes"]
+    assert found["reason_3"].is_null().all()
+
+
 def test_kept_columns_keep_their_text_and_cannot_run_as_formulas(tmp_path):
     text = "amount,=city,note,score\n1.50,Oslo,=1+1,007\n-2.50,Oslo, @cmd,8\n"
     rows = scored(tmp_path, text, keep=["AMOUNT", "note", "score", "=city"], reasons=0)
