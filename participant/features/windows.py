@@ -24,6 +24,7 @@ MILLIONTHS = 1_000_000
 _CARRY = 2.0**34  # money is added up in two parts, as its total may not fit in one integer
 
 # An owner and a time in one number: numpy orders complex numbers by their real part first.
+# The time is exact to the microsecond until the year 2255.
 Keys = NDArray[np.complex128]
 
 

@@ -39,7 +39,7 @@ class Scorer:
 
     @property
     def threshold(self) -> float:
-        """Where a run found none that meets its target, the score with the best released F1; failing that, a half."""
+        """Where a run found none that meets its target, the stand-in of its evaluation; failing that, a half."""
         measured = self.file.evaluation.measured_at if self.file.evaluation else 0.5
         return next(value for value in (self.own_threshold, self.file.threshold, measured) if value is not None)
 
