@@ -11,7 +11,7 @@ from shared.protocol.work import Estimate
 from shared.queries.scores import ScoreHistogram
 
 DRAWS = 300
-LEAN = 1.1
+LEAN = 1.2
 CURVE_POINTS = 40
 RATES = ("average_precision", "roc_auc", "ks", "top_precision", "precision", "recall")
 
@@ -111,11 +111,11 @@ def _rising(totals: Floats) -> Floats:
 
 
 def _leaning(level: Floats, noise: Floats, random: np.random.Generator) -> Floats:
-    """Draws in which a class's errors all lean one way.
+    """Draws in which all errors lean one way: to more frauds and fewer clean rows at the top, or the reverse.
 
     Fresh noise alone almost never shows a top that is free of clean rows, so it would rule out good models.
     """
-    shifted = np.maximum(level + random.normal(0.0, LEAN, (DRAWS // 2, 2, 1)) * noise, 0.0)
+    shifted = np.maximum(level + random.normal(0.0, LEAN, (DRAWS // 2, 1, 1)) * np.stack([-noise, noise]), 0.0)
     whole = np.maximum(level[:, -1:], 0.0)
     leaning: Floats = np.minimum(np.maximum.accumulate(shifted, axis=-1), whole)
     leaning[..., -1:] = whole

@@ -155,13 +155,14 @@ def test_a_member_sees_nothing_of_another_bank(banks):
 @pytest.mark.parametrize(
     ("draw", "clean", "fraud", "noise", "widest"),
     [
-        (blatant_or_hidden, 20_000, 70, 9.4, 0.9),
-        (bell_curves(2, -8), 20_000, 70, 9.4, 0.7),
-        (bell_curves(2.5, -7), 20_000, 300, 9.4, 0.45),
-        (bell_curves(1.5, -3.8), 20_000, 1600, 9.4, 0.14),
+        (blatant_or_hidden, 20_000, 70, 9.4, 0.96),
+        (bell_curves(2, -8), 20_000, 70, 9.4, 0.78),
+        (bell_curves(2.5, -7), 20_000, 300, 9.4, 0.55),
+        (bell_curves(4, -8), 1500, 440, 9.4, 0.34),
+        (bell_curves(1.5, -3.8), 20_000, 1600, 9.4, 0.17),
         (bell_curves(2.5, -7), 5000, 70, 0, 0.26),
     ],
-    ids=["few, blatant", "few, faint", "some", "many", "no noise"],
+    ids=["few, blatant", "few, faint", "some", "near perfect", "many", "no noise"],
 )
 def test_intervals_cover_the_truth_and_are_no_wider_than_the_noise_calls_for(draw, clean, fraud, noise, widest):
     """9.4 is the noise of five banks that each spend all of ε = 1."""
@@ -178,6 +179,6 @@ def test_intervals_cover_the_truth_and_are_no_wider_than_the_noise_calls_for(dra
             covered.append([it.low <= truths[name] <= it.high for name, it in found.items()])
             widths.append(found["average_precision"].high - found["average_precision"].low)
     print(f"\n{len(widths)} defined, width {np.mean(widths):.2f}, coverage {np.mean(covered, axis=0).round(2)}")
-    assert np.mean(covered, axis=0).min() >= 0.8
+    assert np.mean(covered, axis=0).min() >= 0.85
     assert len(widths) > 0.7 * TRIALS
     assert np.mean(widths) < widest
