@@ -19,7 +19,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-
 @pytest.fixture(scope="session")
 def cli():
     """Run the command line in a process of its own."""

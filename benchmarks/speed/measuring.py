@@ -69,18 +69,17 @@ def seconds(*commands: Command, until: Path | None = None) -> float:
     return elapsed
 
 
-def peak_memory(*commands: Command) -> list[tuple[str, float]]:
-    """The command line and the highest resident MiB of every process that the commands start. Linux only."""
+def peak_memory(*commands: Command) -> list[float]:
+    """The highest resident MiB of each process that the commands start, oldest first. Linux only."""
     processes = _start(commands)
-    peaks: dict[int, tuple[str, float]] = {}
+    peaks: dict[int, float] = {}
     while any(process.poll() is None for process in processes):
         family = [process.pid for process in processes]
         for pid in family:
             with suppress(OSError, IndexError):  # it has just ended
                 home = Path(f"/proc/{pid}")
                 family += [int(child) for task in home.glob("task/*/children") for child in task.read_text().split()]
-                peak = int((home / "status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-                peaks[pid] = (home / "cmdline").read_text().replace("\0", " "), peak
+                peaks[pid] = int((home / "status").read_text().split("VmHWM:")[1].split()[0]) / 1024
         time.sleep(0.02)
     _check(processes)
     return list(peaks.values())

@@ -49,11 +49,12 @@ def measure(bench: Bench) -> None:
     _compare("An empty round, five bank processes", empty, peer, "ms")
 
     peaks = peak_memory(ours(files, "--processes"))
-    for role, mark in {"coordinator": "children coordinator", "largest bank": "children banks"}.items():
-        show(f"Peak memory, {role}", max(peak for line, peak in peaks if mark in line), "MiB")
-    show("Peak memory, the simulator, which reads the files", peaks[0][1], "MiB")
+    simulator, coordinator, banks = peaks[0], peaks[-BANKS - 1], peaks[-BANKS:]
+    show("Peak memory, coordinator", coordinator, "MiB")
+    show("Peak memory, largest bank", max(banks), "MiB")
+    show("Peak memory, the simulator, which reads the files", simulator, "MiB")
     if bench.peers:
-        server, *banks = (peak for _, peak in peak_memory(*_flower(bench, files, 20))[: BANKS + 1])
+        server, *banks = peak_memory(*_flower(bench, files, 20))[: BANKS + 1]
         show("Peak memory, Flower's server", server, "MiB")
         show("Peak memory, Flower's largest bank", max(banks), "MiB")
 

@@ -41,7 +41,7 @@ def many_rows(bench: Bench) -> None:
         words = ("simulate", table, "--label", "fraud", "--out", bench.folder / "run", "--no-editions")
         peaks = peak_memory((*FEDVIGIL, *words))
         show(f"A default run, one bank of {rows:,} × {FEATURES}", time.perf_counter() - started, "s")
-        show("  its peak memory, with the coordinator", peaks[0][1], "MiB")
+        show("  its peak memory, with the coordinator", peaks[0], "MiB")
 
 
 def many_banks(bench: Bench) -> None:

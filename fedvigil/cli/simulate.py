@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -49,7 +50,7 @@ def simulate(
     as_json: Annotated[bool, Option("--json", help="Print the result as one JSON object.")] = False,
 ) -> None:
     """Train a model with a whole consortium on this machine."""
-    from fedvigil.simulator.simulation import approve_sign_flips, run_simulation
+    from fedvigil.simulator.launch import Launch
 
     flags = {
         "label": label,
@@ -64,7 +65,11 @@ def simulate(
         "editions": False if no_editions else None,
     }
     given = options | {name: value for name, value in flags.items() if value is not None}
-    result = run_simulation(files, out, schema, reading, given, approve_sign_flips, show_round)
+    # Launched first, so that the services load their code while this process loads its own.
+    with closing(Launch()) if processes else nullcontext() as launch:
+        from fedvigil.simulator.simulation import approve_sign_flips, run_simulation
+
+        result = run_simulation(files, out, schema, reading, given, approve_sign_flips, show_round, launch)
     for version in result.held:
         evidence = "; ".join(hit.evidence for hit in version.hits)
         print(f"version {version.number} was held, and the simulation approved it: {evidence}", file=sys.stderr)

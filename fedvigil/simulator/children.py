@@ -1,4 +1,8 @@
-"""The processes that a simulation starts: `python -m fedvigil.simulator.children ROLE LIFELINE`."""
+"""Host a simulation's services: load what they share once, then fork the coordinator and each bank.
+
+Standard input brings the folder and the banks' keys, then each bank. Standard output gets the URL and the operator's
+token, and closes when the banks have ended.
+"""
 
 import json
 import logging
@@ -8,35 +12,35 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from multiprocessing import get_context
-from multiprocessing.connection import wait
+from multiprocessing import Pipe, get_context
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 
 from fedvigil.startup import start_quickly
 
 
-def run_coordinator(lifeline: int) -> None:
-    from coordinator.api.app import create_app
-    from coordinator.server import Server, listen
-    from fedvigil.simulator.founding import OPERATOR, found
+def host(lifeline: int) -> None:
+    _build_messages()
+    line, coordinators_end = Pipe()
+    coordinator = _fork(_run_coordinator, coordinators_end, lifeline)
+    coordinators_end.close()
+    try:
+        _load_participant()
+        orders = _orders()
+        if founding := next(orders, None):
+            line.send_bytes(founding)
+            members = list(orders)
+            url, operator_token, tokens = line.recv()
+            print(json.dumps([url, operator_token]), flush=True)
+            _outwait([_fork(_run_bank, members, place, url, tokens, lifeline) for place in range(len(members))])
+            os.read(lifeline, 1)
+    finally:
+        coordinator.terminate()
+        coordinator.join()
 
-    for folder, public_keys in map(pickle.loads, _orders()):
-        database, tokens = found(folder, public_keys)
-        listener = listen("127.0.0.1", 0)
-        print(json.dumps([f"http://127.0.0.1:{listener.getsockname()[1]}", tokens.pop(OPERATOR), tokens]), flush=True)
-        server = Server(create_app(database))
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # uvicorn raises it again after its shutdown
-        _when_closed(lifeline, lambda: os.kill(os.getpid(), signal.SIGTERM))
-        server.run([listener])
-        database.close()
 
-
-def run_banks(lifeline: int) -> None:
-    """Load the participant's code once, and fork a process for each bank."""
-    import httpcore  # noqa: F401 - httpx would load it in each bank
-
-    import participant.client
-    import participant.http_link  # noqa: F401
-    from participant.privacy.policy import Policy
+def _build_messages() -> None:
+    """Otherwise each process would build them at their first use."""
     from shared.accounting import Cost
     from shared.models.file import ModelFile
     from shared.protocol.exchange import Assignment, Delivery, Hello, Poll, Receipt, Welcome
@@ -44,54 +48,76 @@ def run_banks(lifeline: int) -> None:
     from shared.protocol.terms import Terms
     from shared.signing import Signed
 
-    # Built here once, and not at their first use in every bank.
-    for message in (
-        Task,
-        Release,
-        Policy,
-        Hello,
-        Welcome,
-        Poll,
-        Assignment,
-        Receipt,
-        Delivery,
-        Signed,
-        Cost,
-        Terms,
-        ModelFile,
-    ):
+    for message in (Cost, Signed, Terms, Task, Release, ModelFile, Hello, Welcome, Poll, Delivery, Assignment, Receipt):
         message.model_rebuild()
-    banks = []
-    for order in _orders():
-        banks.append(get_context("fork").Process(target=_run_bank, args=(order, lifeline), daemon=True))
-        banks[-1].start()
-    # Any bank's failure ends them all, since daemons stop with their parent.
-    while running := [bank.sentinel for bank in banks if bank.exitcode is None]:
-        wait(running)
-        if any(bank.exitcode for bank in banks):
-            sys.exit(1)
 
 
-def _run_bank(order: bytearray, lifeline: int) -> None:
+def _load_participant() -> None:
+    import httpcore  # noqa: F401 - httpx would load it in each bank
+
+    import fedvigil.simulator.members  # noqa: F401
+    import participant.client
+    import participant.http_link  # noqa: F401
+
+
+def _run_coordinator(line: "Connection[object, object]", lifeline: int) -> None:
+    from coordinator.api.app import create_app
+    from coordinator.server import Server, listen
+    from fedvigil.simulator.founding import OPERATOR, found
+
+    _when_closed(lifeline, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    database, tokens = found(*pickle.loads(line.recv_bytes()))
+    listener = listen("127.0.0.1", 0)
+    line.send((f"http://127.0.0.1:{listener.getsockname()[1]}", tokens.pop(OPERATOR), tokens))
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again after its shutdown
+    try:
+        Server(create_app(database)).run([listener])
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        database.close()
+
+
+def _run_bank(members: list[bytes], place: int, url: str, tokens: dict[str, str], lifeline: int) -> None:
     from fedvigil.simulator.members import SimulatedBank, wiretap_for
     from participant.client import Client
     from participant.http_link import HttpLink
     from shared.protocol.exchange import MAX_WAIT_SECONDS
 
     _when_closed(lifeline, lambda: os._exit(0))
+    order = members[place]
+    members.clear()  # the other banks' records
     # Opened only after the fork: it may start Polars, whose threads would not survive one.
-    member, url, token = pickle.loads(order)
-    order.clear()
-    client = Client(SimulatedBank(member, wiretap_for([member])), HttpLink(url, token))
+    member = pickle.loads(order)
+    del order
+    client = Client(SimulatedBank(member, wiretap_for([member])), HttpLink(url, tokens[member.name]))
     has_begun = False
     while not has_begun or client.bank.ledger.open_runs():
         has_begun |= bool(client.step(MAX_WAIT_SECONDS))
     client.bank.ledger.close()
 
 
-def _orders() -> Iterator[bytearray]:
+def _fork(run: Callable[..., None], *arguments: object) -> BaseProcess:
+    def quietly() -> None:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # standard output is the host's line to its parent
+        run(*arguments)
+
+    process = get_context("fork").Process(target=quietly, daemon=True)
+    process.start()
+    return process
+
+
+def _outwait(banks: list[BaseProcess]) -> None:
+    """Any bank's failure ends them all, since daemons stop with their parent."""
+    while running := [bank.sentinel for bank in banks if bank.exitcode is None]:
+        wait(running)
+        if any(bank.exitcode for bank in banks):
+            sys.exit(1)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+
+def _orders() -> Iterator[bytes]:
     while length := int.from_bytes(sys.stdin.buffer.read(8)):
-        yield bytearray(sys.stdin.buffer.read(length))
+        yield sys.stdin.buffer.read(length)
 
 
 def _when_closed(lifeline: int, stop: Callable[[], None]) -> None:
@@ -105,4 +131,4 @@ def _when_closed(lifeline: int, stop: Callable[[], None]) -> None:
 if __name__ == "__main__":
     start_quickly()
     logging.basicConfig(level=logging.ERROR)
-    {"coordinator": run_coordinator, "banks": run_banks}[sys.argv[1]](int(sys.argv[2]))
+    host(int(sys.argv[1]))

@@ -1,52 +1,40 @@
 """A consortium with the coordinator and each bank in a process of its own, talking HTTP over loopback."""
 
 import json
-import os
-import pickle
-import subprocess
-import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from typing import Any
+import select
+from collections.abc import Sequence
 
 from coordinator.views import Decision, Page, RoundView, RunRequest, RunView, VersionView
 from fedvigil.simulator.folder import Folder
+from fedvigil.simulator.launch import Launch
 from fedvigil.simulator.members import Member
 from participant.http_link import Connection
-from shared.errors import RunFailed
+from shared.errors import RunFailed, Unreachable
 
 FAREWELL_SECONDS = 30
 PROGRESS_SECONDS = 0.25  # describing the run after every round would slow the rounds
 
 
 class Processes:
-    def __init__(self) -> None:
-        """The children start now, so that they load their code while this process reads the data."""
-        # They watch this pipe, and stop when it closes: so none outlives this process, however it ends.
-        lifeline, self._lifeline = os.pipe()
-        self._coordinator, self._banks = (_launch(role, lifeline) for role in ("coordinator", "banks"))
-        os.close(lifeline)
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
         self._operator: Connection | None = None
         self._has_ended = False
 
     def start(self, folder: Folder, members: Sequence[Member], public_keys: dict[str, str]) -> None:
-        _send(self._coordinator, [(folder, public_keys)])
-        assert self._coordinator.stdout
-        if not (reply := self._coordinator.stdout.readline()):
-            raise RunFailed("the coordinator's process did not start; its own message is above")
-        url, operator_token, tokens = json.loads(reply)
-        self._operator = Connection(url, operator_token)
-        _send(self._banks, ((member, url, tokens[member.name]) for member in members))
+        if not (reply := self._launch.order([(folder, public_keys), *members])):
+            raise RunFailed("the services' processes did not start; their own message is above")
+        self._operator = Connection(*json.loads(reply))
 
     def submit(self, request: RunRequest) -> RunView:
         return self._api.ask("POST", "/v1/runs", request, RunView)
 
     def follow(self, run: RunView) -> RunView:
-        have_banks_failed = bool(self._banks.poll())
-        view = self._api.ask("GET", f"/v1/runs/{run.id}?wait={PROGRESS_SECONDS}", None, RunView)
+        try:
+            view = self._api.ask("GET", f"/v1/runs/{run.id}?wait={PROGRESS_SECONDS}", None, RunView)
+        except Unreachable:
+            raise RunFailed("one of the services' processes stopped; its own message is above") from None
         self._has_ended = view.ended_at is not None
-        if have_banks_failed and not self._has_ended:
-            raise RunFailed("a bank's process stopped; its own message is above")
         return view
 
     def held(self, run: str) -> VersionView:
@@ -70,35 +58,11 @@ class Processes:
         if self._operator:
             self._operator.close()
         if self._has_ended:
-            with suppress(subprocess.TimeoutExpired):
-                self._banks.wait(FAREWELL_SECONDS)
-        os.close(self._lifeline)
-        for child in (self._banks, self._coordinator):
-            with child:  # closes its pipes, and waits for it
-                pass
+            select.select(
+                [self._launch.process.stdout], [], [], FAREWELL_SECONDS
+            )  # it closes when the banks have ended
 
     @property
     def _api(self) -> Connection:
         assert self._operator, "the consortium has not been started"
         return self._operator
-
-
-def _launch(role: str, lifeline: int) -> "subprocess.Popen[bytes]":
-    return subprocess.Popen(
-        # -P: a `shared` folder in the user's directory must not stand in for ours.
-        [sys.executable, "-P", "-m", "fedvigil.simulator.children", role, str(lifeline)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        pass_fds=[lifeline],
-        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        process_group=0,  # Ctrl-C reaches this process alone, which then stops them in order
-    )
-
-
-def _send(child: "subprocess.Popen[bytes]", items: Iterable[Any]) -> None:
-    """Pickle is safe here: only a parent's own objects reach its own child."""
-    assert child.stdin
-    with suppress(BrokenPipeError), child.stdin:  # a child that died is noticed by whoever waits for it
-        for item in items:
-            order = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
-            child.stdin.writelines([len(order).to_bytes(8), order])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from coordinator.views import Decision, RunRequest, RunView, VersionView
 from fedvigil.simulator.folder import Folder
+from fedvigil.simulator.launch import Launch
 from fedvigil.simulator.setup import Setup, sort_out
 from shared.errors import RunFailed
 from shared.models.file import ModelFile
@@ -84,11 +85,16 @@ def run_simulation(
     settings: dict[str, Any],
     reviewer: Reviewer,
     on_round: Callable[[RunView], None],
+    launch: Launch | None = None,
 ) -> Simulation:
+    """`launch` is for a caller that knew early that it would need processes. It stays the caller's to close."""
     setup, options = sort_out(settings)
     folder = Folder(out.resolve())
     with TemporaryDirectory(prefix="fedvigil-") as scratch:
-        with closing(_consortium(setup.processes)) as consortium:
+        with ExitStack() as exits:
+            if setup.processes and launch is None:
+                launch = exits.enter_context(closing(Launch()))
+            consortium = exits.enter_context(closing(_consortium(launch)))
             from coordinator.runs.drawing import draw_terms
             from fedvigil.simulator.data import load_banks
 
@@ -123,11 +129,11 @@ def run_simulation(
     )
 
 
-def _consortium(processes: bool) -> "Consortium":
-    if processes:
+def _consortium(launch: Launch | None) -> "Consortium":
+    if launch:
         from fedvigil.simulator.processes import Processes
 
-        return Processes()
+        return Processes(launch)
     from fedvigil.simulator.in_process import InProcess
 
     return InProcess()
