@@ -63,7 +63,7 @@ def many_transactions(bench: Bench) -> None:
             started = time.perf_counter()
             peaks = peak_memory(_command(bench, folder, per))
             show(f"Features per {per}, {rows:,} transactions", time.perf_counter() - started, "s")
-            show("  its peak memory", peaks[0][1], "MiB")
+            show("  its peak memory", peaks[0], "MiB")
 
 
 def _command(bench: Bench, log: Path, per: str, way: str = "--direction=direction") -> Command:

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from shared.arrays import Floats
+from shared.errors import RunFailed
+from shared.protocol.measure import Measure
 from shared.protocol.task import Offer, PaidWork, Release, Task
 from shared.protocol.terms import Terms
 from shared.protocol.work import Estimate, Reading
@@ -49,4 +51,18 @@ def _read_masked(
     for name, estimate in own[0].sums.items():
         noises = np.array([reading[name].noise for reading in own]) * shares / np.sqrt(sharers)
         estimates[name] = Estimate(estimate.mean * shares[0], math.hypot(*noises))
+    if len(terms.groups) == 1 and terms.options.privacy and isinstance(work, Measure):
+        _check_possible(work, sums, [counts[release.bank] for release in releases], terms)
     return Reading(sum(reading.size for reading in own), estimates)
+
+
+def _check_possible(work: Measure, sums: Mapping[str, Floats], counts: Sequence[ReleasedCounts], terms: Terms) -> None:
+    """No rule guards a lone secure sum, but a broken or brazen member must not ruin a model that is then published."""
+    most_units = sum(own.size + 20 * own.noise for own in counts)
+    for name, asked in work.requests.items():
+        most_noise = asked.mechanism(terms).sigma * math.sqrt(len(counts)) * (math.sqrt(asked.query.length) + 20)
+        if np.linalg.norm(sums[name]) > 2 * most_units * asked.query.bound + most_noise:
+            raise RunFailed(
+                f"the secure sum of {name} is larger than honest banks could make it. Masks hide who sent what; "
+                "run without secure aggregation to find out"
+            )

@@ -1,4 +1,4 @@
-"""Start the process that hosts a simulation's services. This needs no library, so it can happen before any is loaded."""
+"""Start the process that hosts a simulation's services. It needs no library, so it can come before any is loaded."""
 
 import os
 import pickle

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from shared.accounting import mu2_for
 from shared.errors import Declined, SettingsError
@@ -29,6 +29,13 @@ class Policy(Message):
     peers: dict[Name, Hex32] = Field({}, description="The public keys of the banks that it will mask with.")
     allow_shared_noise: bool = Field(False, description="Inside a secure sum, add only a share of the noise.")
     colluders: int = Field(1, ge=0, description="How many peers may side with the coordinator.")
+
+    @field_validator("population")
+    @classmethod
+    def _fold_population(cls, name: str) -> str:
+        if not (folded := fold(name)):
+            raise ValueError("the population needs a name")
+        return folded  # retyping it in other letter case must not start a new budget
 
     @model_validator(mode="after")
     def _check_peers(self) -> Self:

@@ -42,7 +42,8 @@ def test_the_masked_sum_equals_the_plain_one_exactly(consortium, options, bank_c
     else:
         assert group.finish().state == "finished"
 
-    masked_rounds = [row for row in group.rounds() if parse_task(row.task).rosters and row.state == "committed"]
+    answered = group.bank("bank-0").plain
+    masked_rounds = [row for row in group.rounds() if parse_task(row.task).rosters and row.number in answered]
     assert masked_rounds
     with group.database.read() as connection:
         terms = parse_terms(load_run(connection, group.run).terms)
@@ -51,9 +52,17 @@ def test_the_masked_sum_equals_the_plain_one_exactly(consortium, options, bank_c
             plain = {name: group.bank(name).plain[row.number] for name in group.names}
             for name, total in unmask(parse_task(row.task).work, list(releases.values()), terms).items():
                 np.testing.assert_array_equal(total, sum(sums[name] for sums in plain.values()))
-                assert not np.any(
-                    releases["bank-0"].sums[name].view(np.uint64) == plain["bank-0"][name].view(np.uint64)
-                )
+                sent, own = releases["bank-0"].sums[name].view(np.int64), plain["bank-0"][name]
+                assert not np.any(sent == np.rint(own / parse_task(row.task).work.grid(name, terms)))
+
+
+def test_an_impossible_sum_fails_the_run_where_no_rule_can_guard_it(consortium):
+    group = consortium()
+    group.restart("bank-0", bank_class=Enormous)
+    group.submit(secure_aggregation=True)
+    view = group.finish()
+    assert (view.state, view.published_version) == ("failed", None)
+    assert "larger than honest banks" in view.reason
 
 
 def test_shared_noise_is_reported_with_and_without_the_honesty_assumption(consortium):

@@ -29,7 +29,7 @@ def test_a_restart_changes_no_epsilon_the_total_carries_on_and_the_cap_refuses(c
     assert budget_of(group, "bank-0").epsilon_spent == budget_of(group, "bank-1").epsilon_spent
     assert budget_of(group, "bank-0").epsilon_spent == pytest.approx(view.banks[0].privacy.epsilon)
 
-    group.restart("bank-0")
+    group.restart("bank-0", population=" Retail")
     group.submit(quorum=3)
     assert group.finish().state == "finished"
     after_two = budget_of(group, "bank-0")
