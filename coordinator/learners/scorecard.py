@@ -7,7 +7,7 @@ import numpy as np
 
 from coordinator.learners.calibration import calibrate_and_propose
 from coordinator.learners.learner import Context, Stage, measure
-from coordinator.learners.scorecard_fit import CLIP, CURVATURE_CLIP, Fit
+from coordinator.learners.scorecard_fit import CLIP, CURVATURE_CLIP, SQUEEZE, Fit
 from coordinator.learners.survey import Survey, survey
 from coordinator.learners.survey_terms import Chosen, choose_terms, recentre
 from shared.arrays import Floats
@@ -60,9 +60,10 @@ def _train(context: Context, found: Survey, recipe: Recipe, chosen: list[Chosen]
         return LinearModel(inputs=context.columns, encoder=encoder, intercept=weights[0], weights=tuple(weights[1:]))
 
     for_curvature = (1 - found.spent) * CURVATURE_SHARE if recipe.curvature_rounds else 0.0
+    squeeze = SQUEEZE if context.options.privacy else 1.0
     for number in range(recipe.rounds):
         at, scales = model(fit.weights), tuple(fit.scales)
-        gradient = Gradient(model=at, scales=scales, clip=CLIP, fraud_rate=found.fraud_rate)
+        gradient = Gradient(model=at, scales=scales, clip=CLIP, squeeze=squeeze, fraud_rate=found.fraud_rate)
         curvature = Curvature(model=at, scales=scales, clip=CURVATURE_CLIP, fraud_rate=found.fraud_rate)
         requests = {
             "gradient": context.request(gradient, "training", (1 - found.spent - for_curvature) / recipe.rounds)
@@ -72,6 +73,6 @@ def _train(context: Context, found: Survey, recipe: Recipe, chosen: list[Chosen]
         aggregate = yield measure("training", **requests)
         if "curvature" in requests:
             fit.learn_curvature(curvature.unpack(aggregate["curvature"].mean), aggregate["curvature"].noise)
-        fit.advance(aggregate["gradient"])
+        fit.advance(gradient, aggregate["gradient"])
         context.propose(model(fit.best))
     return model(fit.best)

@@ -11,11 +11,14 @@ def gradient(query: Gradient, block: Block, own: ReleasedCounts | None) -> Contr
     design, scales = _design(query, block), np.array(query.scales)
     residuals = block.labels - _probabilities(query, design, own)
     if block.units is None:
-        norms = np.abs(residuals) * np.sqrt(_squared_norms(design, scales))
-        return Contributions(norms, lambda factors: scales * (design @ (factors * residuals)))
+        squeezed_out = (1 - query.squeeze**2) * ((query.axis * scales) @ design) ** 2
+        norms = np.abs(residuals) * np.sqrt(_squared_norms(design, scales) - squeezed_out)
+        return Contributions(
+            norms, lambda factors: query.stretched(scales * (design @ (factors * residuals)), query.squeeze)
+        )
     # A customer's clean rows largely cancel, so the true norm is far below the sum of the rows' norms.
     firsts = np.searchsorted(block.units, np.arange(len(block.digests)))
-    by_customer = np.add.reduceat(design * residuals, firsts, axis=1) * scales[:, None]
+    by_customer = query.stretched(np.add.reduceat(design * residuals, firsts, axis=1) * scales[:, None], query.squeeze)
     return Contributions(np.linalg.norm(by_customer, axis=0), lambda factors: by_customer @ factors)
 
 

@@ -40,13 +40,30 @@ class Derivative(Query):
 
 
 class Gradient(Derivative):
-    """A row adds (label − p)·u. A customer's rows are added up first, and the gate clips that sum by its true norm."""
+    """A row adds (label − p)·u. A customer's rows are added up first, and the gate clips that sum by its true norm.
+
+    Before the clip, the part along `axis` is multiplied by `squeeze`. High-scoring rows all point that way, and would
+    otherwise spend the clip on what the model already knows.
+    """
 
     kind: Literal["gradient"] = "gradient"
+    squeeze: float = Field(1.0, ge=0.1, le=1)  # any less, and a row's norm would be lost to cancellation
+
+    @property
+    def axis(self) -> Floats:
+        """The unit vector along which the score rises, leaving the intercept out; zeros if there is none."""
+        rising = np.array([0.0, *self.model.weights]) / self.scales
+        length = float(np.linalg.norm(rising))
+        return rising / length if length > 1e-100 else np.zeros(len(rising))
 
     @property
     def length(self) -> int:
         return len(self.scales)
+
+    def stretched(self, vectors: Floats, factor: float) -> Floats:
+        """A vector, or a matrix's columns, with the part along `axis` multiplied by `factor`."""
+        axis = self.axis
+        return vectors + np.multiply.outer((factor - 1) * axis, axis @ vectors)
 
 
 class Curvature(Derivative):

@@ -63,7 +63,7 @@ def extreme_work(seed, unit):
         TreeSlopes(model=forest, probes=trees, clip=clip),
         LeafSums(model=forest, probes=trees, clip=clip),
         SplitHistograms(model=forest, probes=trees, cuts=[Cuts(cells=cells)] * 2),
-        Gradient(**derivative, fraud_rate=pick(None, 1e-300, 1 - 1e-16)),
+        Gradient(**derivative, fraud_rate=pick(None, 1e-300, 1 - 1e-16), squeeze=pick(0.1, 1)),
         Curvature(**derivative),
         ScoreHistogram(model=pick(model, forest), edges=(-1e6, 0, 1e6)),
         FraudMoments(inputs=COLUMNS, encoder=encoder),

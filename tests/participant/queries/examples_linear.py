@@ -24,13 +24,14 @@ def rising(of, **sizes):
 
 
 @st.composite
-def derivatives(draw, kind):
+def derivatives(draw, kind, **more):
     model = draw(linear_models())
     return kind(
         model=model,
         scales=draw(tuples(positives, model.encoder.width + 1)),
         clip=draw(positives),
         fraud_rate=draw(st.sampled_from([None, 1e-300, 0.01, 1 - 1e-16])),
+        **{name: draw(strategy) for name, strategy in more.items()},
     )
 
 
@@ -41,7 +42,7 @@ STRATEGIES = {
     Histogram: st.builds(Histogram, inputs=st.just(COLUMNS), cells=cells),
     TermMeans: st.builds(TermMeans, inputs=st.just(COLUMNS), encoder=encoders, clip=positives),
     FraudMoments: st.builds(FraudMoments, inputs=st.just(COLUMNS), encoder=encoders),
-    Gradient: derivatives(Gradient),
+    Gradient: derivatives(Gradient, squeeze=st.sampled_from([0.1, 0.4, 1])),
     Curvature: derivatives(Curvature),
     ScoreHistogram: st.builds(
         ScoreHistogram,

@@ -43,6 +43,17 @@ def test_unclipped_they_are_the_derivatives_of_the_log_likelihood(customers):
     assert Curvature(**asked).unpack(total(Curvature(**asked), records)) == pytest.approx(bends, rel=1e-4)
 
 
+@pytest.mark.parametrize("customers", [(), (np.zeros(1, dtype=np.intp), ["a"])], ids=["row", "customer"])
+def test_the_squeeze_comes_before_the_clip_and_can_be_undone(customers):
+    fraud, asked = Records(np.array([[3.0]]), np.array([True]), *customers), {"model": model(WEIGHTS), "scales": SCALES}
+    plain, query = total(Gradient(**asked, clip=1e6), fraud), Gradient(**asked, clip=1e6, squeeze=0.25)
+    squeezed = total(query, fraud)
+    assert query.axis @ squeezed == pytest.approx(query.axis @ plain / 4)
+    assert query.stretched(squeezed, 4) == pytest.approx(plain)
+    clipped = total(Gradient(**asked, clip=0.01, squeeze=0.25), fraud)
+    assert clipped == pytest.approx(0.01 * squeezed / np.linalg.norm(squeezed))
+
+
 def test_a_banks_offset_follows_its_fraud_rate_and_fades_under_noise():
     high, low = ReleasedCounts(97_000, 3000, 10).offset(0.01), ReleasedCounts(99_800, 200, 10).offset(0.01)
     assert low < 0 < ReleasedCounts(970, 30, 200).offset(0.01) < high / 5
