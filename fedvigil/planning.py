@@ -56,8 +56,8 @@ class _Round:
 
 def plan_run(options: RunOptions, schema: Schema, sizes: Sequence[float], fraud_rate: float) -> Plan:
     """`sizes` are the banks' rough numbers of units. A run that stops early spends less than its plan."""
-    outlook = forecast(options, sizes, fraud_rate, len(schema.columns))
     terms = draw_terms(schema, options, [f"bank {number}" for number in range(len(sizes))])
+    outlook = forecast(options, sizes, fraud_rate, len(schema.columns), len(terms.groups) or 1)
     by_stage: dict[str, list[_Round]] = defaultdict(list)
     for each in _rehearse(terms, sizes, fraud_rate):
         by_stage[each.stage].append(each)

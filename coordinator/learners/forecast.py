@@ -32,8 +32,11 @@ class Forecast(Message):
     advice: tuple[str, ...] = Field(description="What would help")
 
 
-def forecast(options: RunOptions, sizes: Sequence[float], fraud_rate: float, features: int) -> Forecast:
-    """`sizes` are the banks' rough numbers of units, and `fraud_rate` is the share of units with any fraud.
+def forecast(
+    options: RunOptions, sizes: Sequence[float], fraud_rate: float, features: int, groups: int = 1
+) -> Forecast:
+    """`sizes` are the banks' rough numbers of units, `fraud_rate` is the share of units with any fraud, and `groups`
+    is the number of secure sums, if the run has any.
 
     It knows how much noise there will be, and not whether the features say anything about fraud.
     """
@@ -50,7 +53,7 @@ def forecast(options: RunOptions, sizes: Sequence[float], fraud_rate: float, fea
         summary = "privacy is off, so the model should match one trained on the pooled records"
         return Forecast(verdict="doubtful" if too_few else "strong", signal=None, summary=summary, advice=tuple(scarce))
 
-    signal = _signal(options, len(sizes), frauds, features)
+    signal = _signal(options, len(sizes), groups, frauds, features)
     step = next(place for place, (least, _, _) in enumerate(STEPS) if signal >= least)
     advice = [*_advice(options, len(sizes), features, signal, STEPS[step - 1][0])] if step else []
     _, verdict, outlook = STEPS[max(step, 2) if too_few else step]
@@ -58,13 +61,18 @@ def forecast(options: RunOptions, sizes: Sequence[float], fraud_rate: float, fea
     return Forecast(verdict=verdict, signal=signal, summary=summary, advice=(*scarce, *advice))
 
 
-def _signal(options: RunOptions, banks: int, frauds: float, features: int) -> float:
+def _signal(options: RunOptions, banks: int, groups: int, frauds: float, features: int) -> float:
     """The frauds' pull on one feature's weight, in standard deviations of the noise that the whole budget buys."""
-    shared = options.secure_aggregation and banks >= SMALLEST_GROUP
+    sharers = banks // groups - 1 if options.secure_aggregation and _can_share_noise(options, banks) else 1
     overlap = options.banks_per_customer ** (2 if options.secure_aggregation else 1)
-    noise = math.sqrt(banks / (banks - 1 if shared else 1) * overlap / mu2_for(options.epsilon, options.delta))
+    noise = math.sqrt(banks / sharers * overlap / mu2_for(options.epsilon, options.delta))
     # An institution pulls as one unit, and is replaced, not removed, which doubles the noise.
     return (banks / 2 if options.privacy_unit == "institution" else frauds) / (noise * math.sqrt(features))
+
+
+def _can_share_noise(options: RunOptions, banks: int) -> bool:
+    """FedAvg's local steps use their noised values outside the sum, so each bank adds the full noise."""
+    return banks >= SMALLEST_GROUP and options.model not in ("logistic", "mlp")
 
 
 def _advice(options: RunOptions, banks: int, features: int, signal: float, wanted: float) -> Iterator[str]:
@@ -72,9 +80,12 @@ def _advice(options: RunOptions, banks: int, features: int, signal: float, wante
     if options.privacy_unit == "institution":
         yield f"protecting whole institutions takes about {banks * gap * gap:,.0f} of them; protect customers instead"
         return
-    if not options.secure_aggregation and banks >= SMALLEST_GROUP and options.banks_per_customer < banks - 1:
+    if not options.secure_aggregation and _can_share_noise(options, banks) and options.banks_per_customer < banks - 1:
         gain = math.sqrt((banks - 1) / options.banks_per_customer)
-        yield f"one secure sum of all banks multiplies the signal by {gain:.1f}, but withstands no dishonest bank"
+        yield (
+            f"one secure sum of all banks (--secure-aggregation --aggregator mean) multiplies the signal "
+            f"by {gain:.1f}, but withstands no dishonest bank"
+        )
     more = math.ceil(100 * (gap - 1))
     yield f"{more:,}% more frauds at the same banks, as from a longer history, would give a signal of {wanted:g}"
     if (fewer := int(features / gap**2)) >= 3:

@@ -39,3 +39,15 @@ def test_five_institutions_are_too_few_however_large():
 def test_impossible_figures_are_refused(figures):
     with pytest.raises(SettingsError):
         outlook(**figures)
+
+
+@pytest.mark.parametrize("model", ["logistic", "mlp"])
+def test_fedavg_is_promised_nothing_from_a_secure_sum(model):
+    assert outlook(model=model, secure_aggregation=True).signal == outlook(model=model).signal
+    assert "secure" not in " ".join(outlook(model=model).advice)
+
+
+def test_noise_is_shared_only_inside_a_group():
+    plain = forecast(RunOptions(), [5000] * 12, 0.01, 30)
+    in_threes = forecast(RunOptions(secure_aggregation=True), [5000] * 12, 0.01, 30, groups=4)
+    assert in_threes.signal == pytest.approx(2**0.5 * plain.signal)
