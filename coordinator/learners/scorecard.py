@@ -15,7 +15,7 @@ from shared.models.encoder import Encoder
 from shared.models.linear import LinearModel
 from shared.queries.newton import Curvature, Gradient
 
-ROUNDS = 14
+ROUNDS = 13
 CURVATURE_SHARE = 0.06
 RAMPS = 0.65  # for each number, times the root of the evidence
 MOST_RAMPS = 12
