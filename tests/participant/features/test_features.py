@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from participant.features import build_features, building, load, spool
+from participant.features import accounts, build_features, building, load, spool
 from participant.features.files import write_features
 from participant.tables import Log, Source, conform, delimited, draft_schema, read_table, reading
 from shared.errors import DataError
@@ -146,6 +146,8 @@ def test_a_log_that_is_read_in_pieces_and_kept_on_disk_gives_the_same_features(t
     monkeypatch.setattr(reading, "PARQUET_BATCH_ROWS", 70)
     for module, name in [(spool, "MEMORY_BYTES"), (spool, "RUN_BYTES"), (building, "GROUP_ROWS")]:
         monkeypatch.setattr(module, name, 100)
+    monkeypatch.setattr(accounts, "FEWEST_SLOTS", 1)
+    monkeypatch.setattr(accounts, "MOST_SLOTS", 4)
     monkeypatch.setattr(building, "ACCOUNT_BATCH_ROWS", 3)
     pieced = features(tmp_path, rows, recipe, amounts="transfers")
     assert pieced.select(list(recipe.features)).equals(whole.select(list(recipe.features)))
