@@ -58,4 +58,4 @@ class Accounts:
         found = {"number": numbers.filter(new), "name": names.filter(new), "spelled": as_text(table, cells.filter(new))}
         self._found.append(pl.DataFrame(found))
         self.count = int(numbers.to_numpy().max(initial=self.count - 1)) + 1
-        return numbers.to_numpy()
+        return np.asarray(numbers)
