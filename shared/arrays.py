@@ -37,7 +37,7 @@ def added_in_order(values: Floats) -> Floats:
     return np.asarray(np.cumulative_sum(values, axis=0, include_initial=True)[-1])
 
 
-def pieces(rows: int, width: int, cells: int = 2**16) -> list[slice]:
+def pieces(rows: int, width: int, cells: int = 2**17) -> list[slice]:
     """Ranges of rows, so small that work on `width` numbers for each row stays in the processor's cache."""
     size = max(cells // max(width, 1), 256)
     return [slice(start, start + size) for start in range(0, rows, size)]
