@@ -1,7 +1,8 @@
 """The base of everything that is sent or stored as JSON."""
 
 import base64
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, WithJsonSchema
@@ -14,6 +15,13 @@ class Message(BaseModel):
 
     # Deferred: a process pays only for the messages that it uses.
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Pydantic would also copy cached properties, which the update may have made wrong."""
+        copy = super().model_copy(update=update, deep=deep)
+        for cached in copy.__dict__.keys() - type(self).model_fields.keys():
+            del copy.__dict__[cached]
+        return copy
 
 
 def _unpack(packed: object) -> Floats:

@@ -42,7 +42,7 @@ def test_every_command_on_a_page_exists_with_its_flags(page):
     text = page.read_text().replace("\\\n", " ")
     for line in re.findall(r"(?:`|^|\$\()fedvigil ([a-z][^`<>&#)\n]*)", text, re.M):
         words = shlex.split(line.removesuffix(" 2"))
-        names = list(filter(str.isalpha, words[:2]))
+        names = [word for word in words[:2] if re.fullmatch(r"[a-z][a-z-]*", word)]
         shown = CliRunner().invoke(app, [*names, "--help"])
         assert shown.exit_code == 0, line
         assert [flag for flag in re.findall(r"--[a-z-]+", line) if flag not in shown.output] == [], line
@@ -53,7 +53,7 @@ def test_every_link_and_source_path_on_a_page_exists(page):
     text = page.read_text()
     links = [page.parent / link for link in re.findall(r"\]\((?!http|#)([^)#]+)", text)]
     packages = "shared|coordinator|participant|fedvigil|tests|benchmarks"
-    paths = [ROOT / path for path in re.findall(rf"`((?:{packages})/[\w/.]*)`", text)]
+    paths = [ROOT / path for path in re.findall(rf"`((?:{packages})/[a-z0-9_/.]*)`", text)]
     assert [str(path) for path in links + paths if not path.exists()] == []
 
 

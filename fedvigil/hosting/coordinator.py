@@ -44,11 +44,11 @@ class CoordinatorHome:
         settings, key = self.settings, self.folder / SIGNING_KEY
         if settings.certificate:
             server_tls(settings.certificate, settings.private_key)
+        if not key.exists() and self._has_database():
+            raise SettingsError(f"the database already holds a consortium, and {key} is missing; put it back")
         if (self.folder / "operator.json").exists():
             self.open().close()  # a home that was set up must not get a second, empty database
         if not key.exists():
-            if self._has_database():
-                raise SettingsError(f"the database already holds a consortium, and {key} is missing; put it back")
             write_private(key, Signer().pem())
         if settings.has_own_authority and not (self.folder / SERVER_KEY).exists():
             self.renew()

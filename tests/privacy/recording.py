@@ -54,8 +54,8 @@ class Tap:
         self._link, self._calls = link, calls
 
     def __getattr__(self, method):
-        def call(message):
-            self._calls.append((method, message, reply := getattr(self._link, method)(message)))
+        def call(message, *then):
+            self._calls.append((method, message, reply := getattr(self._link, method)(message, *then)))
             return reply
 
         return call
@@ -68,7 +68,7 @@ class Playback:
         self.left = deque(calls)
 
     def __getattr__(self, method):
-        def call(message):
+        def call(message, *then):
             *recorded, reply = self.left.popleft()
             is_same = [method, message] == recorded
             assert is_same, f"the coordinator can tell the records apart, at this {method}: {message!r:.600}"
