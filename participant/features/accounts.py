@@ -45,7 +45,7 @@ class Accounts:
         if len(rows := np.flatnonzero(slots["check"] != checks)):
             slots["check"][rows], slots["number"][rows] = checks[rows], self._read(table.take(rows), cells.gather(rows))
             self._cache.put(places[rows], slots.take(rows))
-        return slots["number"].copy()
+        return np.array(slots["number"], dtype=np.intp)
 
     def listing(self) -> pl.DataFrame:
         """Each account's `number`, its `name`, and how it was first `spelled`."""
@@ -58,4 +58,4 @@ class Accounts:
         found = {"number": numbers.filter(new), "name": names.filter(new), "spelled": as_text(table, cells.filter(new))}
         self._found.append(pl.DataFrame(found))
         self.count = int(numbers.to_numpy().max(initial=self.count - 1)) + 1
-        return np.asarray(numbers)
+        return np.asarray(numbers.to_numpy(), dtype=np.intp)
