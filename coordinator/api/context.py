@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
+from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
 
 from coordinator.access.enrolment import invited_bank
@@ -27,14 +28,14 @@ class _Bearer(HTTPBearer):
     def __init__(self) -> None:
         super().__init__(scheme_name="HTTPBearer", auto_error=False)
 
-    async def token(self, request: Request) -> str:
+    async def token(self, request: HTTPConnection) -> str:
         if (bearer := await super().__call__(request)) is None:
             raise Unauthenticated("authentication is needed: send `Authorization: Bearer TOKEN`")
         return bearer.credentials
 
 
 class _Token(_Bearer):
-    async def __call__(self, request: Request) -> Any:
+    async def __call__(self, request: HTTPConnection) -> Any:
         return await self.token(request)
 
 
@@ -45,7 +46,7 @@ class _Having(_Bearer):
         super().__init__()
         self._roles = roles
 
-    async def __call__(self, request: Request) -> Any:
+    async def __call__(self, request: HTTPConnection) -> Any:
         await self.token(request)
         principal: Principal | None = request.state.principal  # the guard looked the token up
         if principal is None:

@@ -57,10 +57,8 @@ class Processes:
     def close(self) -> None:
         if self._operator:
             self._operator.close()
-        if self._has_ended:
-            select.select(
-                [self._launch.process.stdout], [], [], FAREWELL_SECONDS
-            )  # it closes when the banks have ended
+        if self._has_ended and (line := self._launch.process.stdout):
+            select.select([line], [], [], FAREWELL_SECONDS)  # it closes when the banks have ended
 
     @property
     def _api(self) -> Connection:

@@ -18,7 +18,7 @@ START = 0.5  # of the consortium's log-odds, from which the trees are boosted
 # Boosting talks down whatever the consortium sees in patterns that the bank has never had. So more of its score is
 # added afterwards: the first of these amounts that does not clearly hurt on the bank's holdout. The last one leaves
 # a harmful consortium model out altogether.
-BLENDS = (1.0, 0.5, 0.25, 0.0, -START / 2, -START)
+BLENDS = (2.0, 1.0, 0.5, 0.0, -START / 2, -START)
 HARMLESS = 0.04  # the part of the best blend's average precision that may be lost; two frauds' worth, if that is more
 
 PILOT_TREES = 30

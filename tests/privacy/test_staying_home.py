@@ -24,7 +24,7 @@ def test_a_bank_polls_on_alike_while_its_edition_is_being_built_and_after_that_f
     members, calls = consortium(1), []
     bank = members.bank("bank-0")
     settings = ParticipantSettings(data=tmp_path / "unread.csv", policy=bank.policy)
-    models = Models(tmp_path, bank.name, settings, SimpleNamespace(table=None, extras=None), bank.ledger)
+    models = Models(tmp_path, bank.name, settings, SimpleNamespace(for_edition=lambda: (None, None)), bank.ledger)
     models.start()
     client = members.clients[bank.name] = Client(bank, Tap(members.links[bank.name], calls), models.keep)
 
