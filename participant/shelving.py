@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from participant.features.loading import load_with_table
+from participant.features.loading import load_with_table, number_names
 from participant.holdings import Holdings, records_of
 from participant.privacy.partitioned import Mapper, Partitioned, on_this_machine
 from participant.privacy.snapshot import Records
@@ -74,8 +74,7 @@ def shelve(
 
     def checked() -> Iterator[pl.DataFrame]:
         nonlocal rows, frauds, empty
-        numbers = [column.name for column in schema.columns if column.kind == "number" and column.name != unit]
-        for batch in with_rows(read_batches(source, numbers)):
+        for batch in with_rows(read_batches(source, number_names(schema, unit))):
             table, _ = load_with_table(batch, schema, unit)
             empty = empty if empty is not None else table.take(np.zeros(0, dtype=np.intp))
             spread = pl.Series(np.arange(rows, rows + len(table))) if table.units is None else table.units.hash()

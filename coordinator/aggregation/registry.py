@@ -11,14 +11,13 @@ from coordinator.aggregation.rules import averages, coordinates, distances
 class Rule:
     blend: Callable[[Panel], Blend]
     is_robust: bool = True
-    is_coordinate_wise: bool = False
 
 
 RULES: Mapping[str, Rule] = {
     "default": Rule(averages.bounded_pull),
     "mean": Rule(averages.mean, is_robust=False),
-    "median": Rule(coordinates.median, is_coordinate_wise=True),
-    "trimmed-mean": Rule(coordinates.trimmed_mean, is_coordinate_wise=True),
+    "median": Rule(coordinates.median),
+    "trimmed-mean": Rule(coordinates.trimmed_mean),
     "geometric-median": Rule(distances.geometric_median),
     "multi-krum": Rule(distances.multi_krum),
     "distance-drop": Rule(distances.distance_drop),

@@ -14,6 +14,7 @@ from participant.holdings import records_of
 from participant.privacy.snapshot import Snapshot
 from participant.scoring.scorer import Scorer
 from participant.tables.conforming import Conformed
+from participant.tables.writing import replacing
 from shared.arrays import Floats
 from shared.errors import DataError, ModelFileError
 from shared.models.edition import EditionModel
@@ -95,8 +96,6 @@ def build_edition(
 
 def _write(path: Path, text: str) -> Path:
     """Whole or not at all, since a scoring service may be reading it; and for the bank's own account alone."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    partial.touch(mode=0o600)
-    partial.write_text(text, encoding="utf-8")
-    return partial.replace(path)
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    return path

@@ -32,10 +32,14 @@ def load_with_table(
     return conformed, table
 
 
+def number_names(schema: Schema, unit: str | None) -> list[str]:
+    """The columns to read as numbers. The unit is an identifier, so it keeps its spelling."""
+    return [column.name for column in schema.columns if column.kind == "number" and column.name != unit]
+
+
 def _read(source: Source, schema: Schema, unit: str | None) -> Table:
     if source.log is None:
-        numbers = [column.name for column in schema.columns if column.kind == "number" and column.name != unit]
-        return read_table(source, numbers)
+        return read_table(source, number_names(schema, unit))
     if schema.recipe is None:
         raise DataError(
             "The source is a log, but the schema has no recipe. Make one with `fedvigil features --schema-out`."
