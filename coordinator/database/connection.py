@@ -134,4 +134,6 @@ def _open_to_read(path: Path) -> sqlite3.Connection:
     # With no write-ahead log nobody is writing. Opened as immutable, it leaves no files and works on read-only media.
     file = path.resolve()
     mode = "mode=ro" if Path(f"{file}-wal").exists() else "mode=ro&immutable=1"
-    return sqlite3.connect(f"{file.as_uri()}?{mode}", 30, uri=True, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(
+        f"{file.as_uri()}?{mode}", timeout=30, uri=True, isolation_level=None, check_same_thread=False
+    )

@@ -209,7 +209,7 @@ class Ledger:
             raise StorageError(f"the ledger {self.path} has format {found}, and this fedvigil reads format {FORMAT}")
 
     def _connect(self, path: Path, timeout: float) -> sqlite3.Connection:
-        self._connections.append(sqlite3.connect(path, timeout, isolation_level=None, check_same_thread=False))
+        self._connections.append(sqlite3.connect(path, timeout=timeout, isolation_level=None, check_same_thread=False))
         return self._connections[-1]
 
     @contextmanager

@@ -1,7 +1,6 @@
 """Every way of scoring gives the same scores for the same raw rows."""
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import polars as pl
 import pytest
@@ -79,7 +78,9 @@ def test_onnx_runtime(saved, tmp_path, kind):
         column.name: (cells.fill_null("") if column.kind == "category" else cells.cast(pl.Float64)).to_numpy()
         for column, cells in zip(INPUTS, frame, strict=True)
     }
-    scores, alerts = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(["score", "alert"], feed)
+    scores, alerts = (
+        pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "model.onnx").run(["score", "alert"], feed)
+    )
     assert_right(kind, scores[:-1])
     np.testing.assert_array_equal(alerts, scores >= 0.3)
     assert np.isnan(scores[-1])

@@ -1,8 +1,8 @@
 """Exports of models that a run really made, on rows that sit on and beside their thresholds."""
 
 import numpy as np
-import onnxruntime
 import polars as pl
+import pytest
 
 import fedvigil
 from fedvigil.export.files import write_export
@@ -44,7 +44,7 @@ def test_onnx_gives_the_scores_of_trained_trees_and_of_their_bank_edition(tmp_pa
         frame = cases(len(amounts), 1).with_columns(amount=amounts)
         write_export(Scorer.open(path), tmp_path / "model.onnx")
         feed = {cells.name: cells.to_numpy() for cells in frame.drop("fraud").cast({"abroad": pl.Float64})}
-        (scores,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(["score"], feed)
+        (scores,) = pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "model.onnx").run(["score"], feed)
         np.testing.assert_allclose(scores, fedvigil.load_model(path).predict_proba(frame)[:, 1], rtol=0, atol=1e-9)
         assert scores.std() > 0.01
     assert model.kind == "edition"
