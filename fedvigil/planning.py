@@ -92,9 +92,8 @@ def _most_paid(rounds: Sequence[_Round]) -> Cost:
 
 def _rehearse(terms: Terms, sizes: Sequence[float], fraud_rate: float) -> Iterator[_Round]:
     context, sample = Context(terms, terms.banks), _sample(terms.agreed_schema, fraud_rate)
-    is_one_unit = terms.options.privacy and terms.options.privacy_unit == "institution"
     counts = {
-        bank: ReleasedCounts(size * (1 - fraud_rate), size * fraud_rate, 0.0, is_one_unit)
+        bank: ReleasedCounts(size * (1 - fraud_rate), size * fraud_rate, 0.0, terms.options.protects_institution)
         for bank, size in zip(terms.banks, sizes, strict=True)
     }
     learner = LEARNERS[terms.options.model](context)

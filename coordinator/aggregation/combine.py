@@ -10,6 +10,7 @@ from coordinator.aggregation.pull import pulls_on
 from coordinator.aggregation.registry import RULES
 from coordinator.aggregation.suspicion import Suspicion
 from shared.arrays import Floats
+from shared.options.registry import AGGREGATORS
 from shared.protocol.work import Estimate, Reading
 
 
@@ -31,11 +32,11 @@ def combine(
     readings: Mapping[str, Reading], rule: str, tolerance: int | None, suspicion: Mapping[str, Suspicion]
 ) -> Combined:
     """The readings must be finite, with the same names and lengths. The order in which they came does not matter."""
-    chosen, banks = RULES[rule], sorted(readings)
+    is_robust, banks = AGGREGATORS[rule].is_robust, sorted(readings)
     sums, histories = {}, {}
     shares, anomalies = np.zeros(len(banks)), np.zeros(len(banks))
     for name, panel in panels(readings, tolerance, suspicion).items():
-        blend = chosen.blend(panel)
+        blend = RULES[rule](panel)
         # A round that withstands nobody still says who stands out.
         pulls = pulls_on(panel if panel.tolerance or len(banks) < 3 else replace(panel, tolerance=1))
         sums[name], histories[name] = Estimate(blend.mean, blend.noise), pulls.history
@@ -47,8 +48,8 @@ def combine(
         anomaly, history = float(anomalies[row]), {name: rows[row] for name, rows in histories.items()}
         after = suspicion.get(bank, Suspicion()).after(anomaly, history)
         findings[bank] = Finding(float(shares[row] / len(sums)), anomaly, after)
-    size = float((panel.weights if chosen.is_robust else panel.sizes).sum())
-    return Combined(Reading(size, sums), panel.tolerance if chosen.is_robust else 0, findings)
+    size = float((panel.weights if is_robust else panel.sizes).sum())
+    return Combined(Reading(size, sums), panel.tolerance if is_robust else 0, findings)
 
 
 def panels(

@@ -40,7 +40,7 @@ def score_histogram(context: Context, model: AnyModel) -> ScoreHistogram:
 
 def assess(context: Context, query: ScoreHistogram, aggregate: Aggregate) -> Evaluation:
     options = context.options
-    rows_per_unit = INSTITUTION_ROWS if options.privacy and options.privacy_unit == "institution" else HOLDOUT_SHARE
+    rows_per_unit = INSTITUTION_ROWS if options.protects_institution else HOLDOUT_SHARE
 
     def read(reading: Reading, doubt: float) -> Holdout:
         return Holdout.read(query, reading["scores"], reading.size * rows_per_unit, doubt, context.random)

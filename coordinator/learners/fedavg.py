@@ -19,6 +19,7 @@ from shared.models.encoder import MAX_TERMS, Encoder
 from shared.models.flat import MAX_PARAMETERS, MAX_WEIGHT, Network, bounded
 from shared.models.linear import LinearModel
 from shared.models.mlp import MlpModel
+from shared.options.registry import AGGREGATORS
 from shared.protocol.train import Rebalance, Train
 from shared.protocol.work import Estimate
 
@@ -132,7 +133,7 @@ class Training:
 
     def report(self) -> None:
         work, options, banks = self._work, self._context.options, len(self._context.banks)
-        if self._rota and options.aggregator != "mean" and options.tolerance is None:
+        if self._rota and AGGREGATORS[options.aggregator].is_robust and options.tolerance is None:
             asked = self._rota.per_round
             if (withstood := (asked - 1) // 3) < (banks - 1) // 3:
                 self._context.note(

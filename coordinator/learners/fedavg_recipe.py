@@ -7,6 +7,7 @@ from coordinator.learners.learner import Context
 from coordinator.learners.survey import Survey
 from shared.accounting import PART_SHARES
 from shared.models.flat import Network
+from shared.options.registry import MODELS
 from shared.options.run import RunOptions
 from shared.options.training import Rebalancing, TrainingOptions
 from shared.protocol.train import MAX_BATCHES
@@ -61,7 +62,7 @@ class Pace:
 
 def hidden_layers(options: RunOptions) -> tuple[int, ...]:
     """Every parameter gets noise of its own, so a private network is small."""
-    if options.model != "mlp":
+    if not MODELS[options.model].has_hidden_layers:
         return ()
     return options.training.hidden or ((16,) if options.privacy else (64, 32))
 

@@ -10,6 +10,7 @@ from shared.accounting import epsilon_of, mu2_for
 from shared.errors import SettingsError
 from shared.message import Message
 from shared.options.compatibility import SMALLEST_GROUP
+from shared.options.registry import MODELS
 from shared.options.run import RunOptions
 
 Verdict = Literal["unlikely", "doubtful", "useful", "strong"]
@@ -72,7 +73,7 @@ def _signal(options: RunOptions, banks: int, groups: int, frauds: float, feature
 
 def _can_share_noise(options: RunOptions, banks: int) -> bool:
     """FedAvg's local steps use their noised values outside the sum, so each bank adds the full noise."""
-    return banks >= SMALLEST_GROUP and options.model not in ("logistic", "mlp")
+    return banks >= SMALLEST_GROUP and not MODELS[options.model].trains_locally
 
 
 def _advice(options: RunOptions, banks: int, features: int, signal: float, wanted: float) -> Iterator[str]:

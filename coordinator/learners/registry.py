@@ -1,16 +1,11 @@
-"""Which learner trains which model."""
+"""The learner behind each model that `shared.options.registry` lists."""
 
 from collections.abc import Mapping
+from pkgutil import resolve_name
 
-from coordinator.learners.fedavg import fedavg
 from coordinator.learners.learner import Learner
-from coordinator.learners.scorecard import scorecard
-from coordinator.learners.trees import trees
-from shared.options.run import ModelName
+from shared.options.registry import MODELS
 
-LEARNERS: Mapping[ModelName, Learner] = {
-    "scorecard": scorecard,
-    "trees": trees,
-    "logistic": fedavg,
-    "mlp": fedavg,
+LEARNERS: Mapping[str, Learner] = {
+    name: resolve_name(f"coordinator.learners.{entry.function}") for name, entry in MODELS.items()
 }

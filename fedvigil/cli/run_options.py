@@ -13,7 +13,7 @@ from shared.errors import SettingsError
 def gather(
     config: Annotated[Path | None, Option(metavar="RUN.toml", help="Run options as a file; flags win over it.")] = None,
     preset: Annotated[str | None, Option(metavar="NAME", help="aml-logistic or fraud-smote.")] = None,
-    model: Annotated[str | None, Option(metavar="NAME", help="scorecard (default), logistic, trees or mlp.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="scorecard (default), logistic, trees, mlp, ...")] = None,
     epsilon: Annotated[float | None, Option(help="The most that the run may cost a unit. [default: 1]")] = None,
     no_privacy: Annotated[bool, Option("--no-privacy", help="Neither clip nor add noise.")] = False,
     privacy_unit: Annotated[str | None, Option(metavar="UNIT", help="row, customer or institution.")] = None,

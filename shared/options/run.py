@@ -1,22 +1,21 @@
 """The options of a run. The API, RUN.toml, the command line and Python all fill in this one model."""
 
-from typing import Literal, Self
+from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from shared.mechanism import PrivacyUnit
 from shared.message import Message
 from shared.options.evaluation import EvaluationOptions
+from shared.options.registry import MODELS
 from shared.options.review import ReviewOptions
 from shared.options.training import TrainingOptions
 
 MAX_BANKS = 500
 
-ModelName = Literal["scorecard", "logistic", "trees", "mlp"]
-
 
 class RunOptions(Message):
-    model: ModelName = Field("scorecard", description="What to train.")
+    model: str = Field("scorecard", description="What to train.", json_schema_extra={"enum": [*MODELS]})
     rounds: int | None = Field(None, ge=1, le=1000, description="Training rounds; by default the learner chooses.")
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds public choices, such as starting weights. Never the noise.")
 
@@ -48,6 +47,18 @@ class RunOptions(Message):
     training: TrainingOptions = TrainingOptions()
     evaluation: EvaluationOptions = EvaluationOptions()
     review: ReviewOptions = ReviewOptions()
+
+    @property
+    def protects_institution(self) -> bool:
+        """Whether a bank's whole data set is one unit. With privacy off there are no units."""
+        return self.privacy and self.privacy_unit == "institution"
+
+    @field_validator("model")
+    @classmethod
+    def _check_model(cls, name: str) -> str:
+        if name not in MODELS:
+            raise ValueError(f"there is no model {name!r:.60}; choose from {', '.join(MODELS)}")
+        return name
 
     @model_validator(mode="after")
     def _check_privacy(self) -> Self:

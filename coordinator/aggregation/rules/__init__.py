@@ -1,1 +1,1 @@
-"""The aggregation rules. A new one is a function from `Panel` to `Blend`, and a line in `registry`."""
+"""The aggregation rules. A new one is a function from `Panel` to `Blend`, and a line in `shared.options.registry`."""

@@ -44,7 +44,7 @@ class Adversary:
         for name, panel in panels(self._read(work, sums), options.tolerance, self._suspicion).items():
             kind = work.requests[name].query.kind if isinstance(work, Measure) else work.kind
             if kind != "counts" or self._attack.forges_counts:
-                rows = self._attack.forge(Sight(panel, attackers, kind, RULES[options.aggregator].blend, self._random))
+                rows = self._attack.forge(Sight(panel, attackers, kind, RULES[options.aggregator], self._random))
                 for bank, row in zip(forged, rows, strict=True):
                     forged[bank] |= self._as_sums(work, name, row, self._counts[bank])
 

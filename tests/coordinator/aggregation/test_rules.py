@@ -8,9 +8,9 @@ from scipy import optimize, stats
 
 from coordinator.aggregation.combine import combine
 from coordinator.aggregation.registry import RULES
-from shared.options.compatibility import COORDINATE_WISE
+from shared.options.registry import AGGREGATORS
 
-ROBUST = [name for name, rule in RULES.items() if rule.is_robust]
+ROBUST = [name for name, entry in AGGREGATORS.items() if entry.is_robust]
 
 
 @pytest.fixture(scope="session")
@@ -69,7 +69,7 @@ def test_the_stated_noise_is_about_right_and_never_much_too_low(aggregate, rule)
     random = np.random.default_rng(1)
     sizes = np.geomspace(10, 100, 10)
     estimate = aggregate(rule, random.standard_normal((10, 4000)) / sizes[:, None], sizes, sigma=1.0).reading["g"]
-    lowest = 0.3 if rule in COORDINATE_WISE else 0.95
+    lowest = 0.3 if AGGREGATORS[rule].is_coordinate_wise else 0.95
     assert lowest < estimate.mean.std() / estimate.noise < 1.05
 
 
