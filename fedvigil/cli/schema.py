@@ -24,14 +24,14 @@ def schema(
     """Draft a schema, check the files against it, and point out identifiers and columns that give the label away."""
     from participant.tables import read_table
     from participant.tables.drafting import draft
-    from participant.tables.giveaways import review
+    from participant.tables.giveaways import inspect_tables
     from participant.tables.schema_file import schema_text, write_schema
 
     tables = [read_table(source_of(file, reading)) for file in files]
     drafted = draft(tables, label, ignore or (), public or (), label_meaning)
     for name, reason in drafted.left_out.items():
         print(f"Left out {name!r}: it looks like {reason}.", file=sys.stderr)
-    for note in review(tables, drafted.schema):
+    for note in inspect_tables(tables, drafted.schema):
         print(note, file=sys.stderr)
     if out:
         write_schema(drafted.schema, out)

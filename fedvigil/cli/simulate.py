@@ -60,11 +60,12 @@ def simulate(
         "concentration": concentration,
         "attack": attack,
         "attackers": attackers,
-        "report": report or None,
         "processes": processes or None,
         "editions": False if no_editions else None,
     }
     given = options | {name: value for name, value in flags.items() if value is not None}
+    if report and isinstance(configured := options.get("report", {}), dict):
+        given["report"] = configured | report
     # Launched first, so that the services load their code while this process loads its own.
     with closing(Launch()) if processes else nullcontext() as launch:
         from fedvigil.simulator.simulation import approve_sign_flips, run_simulation

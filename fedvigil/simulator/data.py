@@ -21,7 +21,9 @@ from participant.privacy.partitioned import Partitioned
 from participant.privacy.snapshot import Records
 from participant.shelving import Shelf, is_large, shelve
 from participant.tables import Conformed, Source, Table, from_frame, read_batches, read_table
+from participant.tables.conforming import with_rows
 from participant.tables.drafting import draft
+from participant.tables.giveaways import giveaways, suspects
 from participant.tables.schema_file import read_schema
 from participant.tables.source import as_source, parse_source
 from shared.arrays import Flags
@@ -97,9 +99,14 @@ def load_banks(
             (scratch / name).mkdir()
             shelf = shelve(large[name], schema, setup.unit, scratch / name, partial(_extras, report))
             banks[name] = BankData(shelf.empty, report, pl.DataFrame(), shelf)
+            opening = next(with_rows(read_batches(large[name])))
+            _warn_of_giveaways(
+                f"the first {len(opening):,} rows of {name}", load_with_table(opening, schema, setup.unit)[0]
+            )
         else:
             conformed, table = load_with_table(source, schema, setup.unit)
             banks[name] = BankData(conformed, report, _extras(report, table))
+            _warn_of_giveaways(name, conformed)
     if missing := {name: list(bank.conformed.missing) for name, bank in banks.items() if bank.conformed.missing}:
         lacking = "; ".join(f"{name} lacks {columns}" for name, columns in missing.items())
         raise DataError(f"{lacking}. Add the missing columns, or leave them out with --ignore.")
@@ -108,6 +115,11 @@ def load_banks(
     [whole] = banks.values()
     parts = enumerate(split(whole.conformed, setup.banks, setup.concentration, seed), 1)
     return schema, {f"bank-{number:0{len(str(setup.banks))}}": whole.take(rows) for number, rows in parts}
+
+
+def _warn_of_giveaways(place: str, table: Conformed) -> None:
+    for finding in giveaways(table, suspects(table)):
+        log.warning("in %s, %s", place, finding)
 
 
 def _for_draft(source: Source | Table, is_too_large: bool) -> Table:

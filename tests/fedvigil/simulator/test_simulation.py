@@ -104,6 +104,14 @@ def test_a_missing_column_is_named_before_anything_starts(files, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_a_column_that_gives_the_label_away_is_pointed_out_and_stays_out_of_the_log(files, tmp_path, caplog):
+    table(1).with_columns(age=pl.col("fraud") * 30.5).write_csv(files[1])
+    result = train(files, tmp_path / "run", rounds=1)
+    [warning] = caplog.messages
+    assert warning.startswith("in south, 'age' may give the label away")
+    assert b"label away" not in result.database.read_bytes()
+
+
 def test_one_file_cannot_be_two_banks(files, tmp_path):
     with pytest.raises(fedvigil.SettingsError, match="given for two banks"):
         train([*files, files[0]], tmp_path / "run")
@@ -167,6 +175,13 @@ def test_a_config_file_sets_options_and_flags_win(cli, files, tmp_path):
     assert 1.9 < result["epsilon"] <= 2
     assert result["run"]["options"]["evaluation"]["alert_rate"] == 0.05
     assert '"age"' not in Path(result["model"]).read_text()
+
+
+def test_a_report_flag_leaves_the_config_files_other_report_options(cli, files, tmp_path):
+    config = tmp_path / "run.toml"
+    config.write_text('[report]\nvalue = "amuont"\n')
+    words = ["--label", "fraud", "--out", tmp_path / "run", "--config", config, "--segment", "channel"]
+    assert "no value column 'amuont'" in cli("simulate", *files, *words, check=False).stderr
 
 
 @pytest.mark.parametrize(
