@@ -1,5 +1,6 @@
 """Array types, and the few numeric functions that every model needs."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,7 +17,7 @@ def sigmoid(margins: Floats) -> Floats:
     return 1.0 / (1.0 + np.exp(np.minimum(-margins, 700.0)))
 
 
-def coarse(values: Floats, axis: int) -> Floats:
+def coarse(values: Floats, axis: int, out: Floats | None = None) -> Floats:
     """Rounded to 21 bits below the largest value along `axis`, so that a dot product of two such vectors is exact.
 
     BLAS rounds a row differently according to its place in a matrix, and one unit's presence moves every later row.
@@ -24,14 +25,16 @@ def coarse(values: Floats, axis: int) -> Floats:
     """
     largest = np.abs(values).max(axis, keepdims=True, initial=1e-100)
     shift = np.ldexp(1.5, np.frexp(largest)[1] + 52 - 21)
-    rounded: Floats = values + shift
+    rounded: Floats = np.add(values, shift, out=out)
     rounded -= shift
     return rounded
 
 
 def added_in_order(values: Floats) -> Floats:
     """Each column's sum, from the first row down. No bit of it depends on the other columns."""
-    if values.shape[1] > 1:
+    if len(values) == 1:
+        return np.asarray(values[0])
+    if math.prod(values.shape[1:]) > 1:
         return np.asarray(np.ascontiguousarray(values).sum(axis=0))
     # numpy would add up a lone column in pairs.
     return np.asarray(np.cumulative_sum(values, axis=0, include_initial=True)[-1])

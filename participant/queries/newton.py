@@ -2,7 +2,7 @@ import numpy as np
 
 from participant.privacy.block import Block
 from participant.privacy.clipping import Contributions
-from shared.arrays import Floats, coarse, sigmoid
+from shared.arrays import Floats, coarse, sigmoid, unbuffered
 from shared.queries.counts import ReleasedCounts
 from shared.queries.newton import Curvature, Derivative, Gradient
 
@@ -37,9 +37,17 @@ def curvature(query: Curvature, block: Block, own: ReleasedCounts | None) -> Con
 def _design(query: Derivative, block: Block) -> Floats:
     """(1 + terms) × rows."""
     encoder = query.model.encoder
-    return block.remember(
-        "newton", encoder.key, lambda: coarse(np.vstack([np.ones(block.rows), encoder.design(block.values).T]), 0)
-    )
+
+    @unbuffered()
+    def build() -> Floats:
+        design = np.empty((1 + encoder.width, block.rows))
+        design[0] = 1.0
+        for rows in encoder.pieces(block.rows):
+            encoder.design(block.values[rows], out=design[1:, rows].T)
+            coarse(design[:, rows], 0, out=design[:, rows])
+        return design
+
+    return block.remember("newton", encoder.key, build)
 
 
 def _probabilities(query: Derivative, design: Floats, own: ReleasedCounts | None) -> Floats:

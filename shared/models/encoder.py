@@ -1,5 +1,6 @@
 """From a matrix of raw values to the finite design matrix that linear models and networks read."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -41,29 +42,64 @@ class Encoder(Message):
         if (highest := int(self.sources.max())) >= count:
             raise ValueError(f"a term reads input {highest}, but the inputs are numbered 0 to {count - 1}")
 
+    def pieces(self, rows: int) -> list[slice]:
+        """Long runs of rows gain more than a wide design loses by leaving the nearest cache."""
+        return pieces(rows, min(self.width, 128), cells=2**18)
+
     @unbuffered()
-    def design(self, values: Floats) -> Floats:
+    def design(self, values: Floats, out: Floats | None = None) -> Floats:
         """Rows × terms, in Fortran order. Each row depends on the same row of `values` alone."""
-        by_term = np.empty((self.width, len(values)))
-        for rows in pieces(len(values), self.width):
-            piece = by_term[:, rows]
-            for stack in self._stacks:
-                piece[stack.places] = stack.term.values(values[rows].T[stack.inputs])
-            if self.reach is not None:
-                piece *= 1 / np.sqrt(1 + added_in_order(np.square(piece)) / self.reach**2)
+        by_term = np.empty((self.width, len(values))) if out is None else out.T
+        for rows in self.pieces(len(values)):
+            stacked, shrink = self._stacked(values[rows])
+            for stack, terms in stacked:
+                by_term[stack.places, rows] = terms if shrink is None else np.multiply(terms, shrink, out=terms)
         return by_term.T
+
+    @unbuffered()
+    def weighed(self, values: Floats, weights: Floats) -> Floats:
+        """Inputs × rows: the weighted sum of each input's terms. It is quickest on one of `pieces` at a time."""
+        effects = np.zeros(values.shape[::-1])
+        stacked, shrink = self._stacked(values)
+        for stack, terms in stacked:
+            terms *= weights[stack.places, None]
+            effects[stack.inputs] += added_in_order(terms)
+        if shrink is not None:
+            effects *= shrink
+        return effects
+
+    def _stacked(self, values: Floats) -> "tuple[list[tuple[_Stack, Floats]], Floats | None]":
+        """Each stack's terms, and the factor by which `reach` shrinks each row."""
+        columns, has_blanks = values.T, bool(np.isnan(values).any())
+        stacked = [(stack, stack.term.values(columns[stack.inputs], has_blanks)) for stack in self._stacks]
+        if self.reach is None:
+            return stacked, None
+        squares = sum(added_in_order(np.square(terms).reshape(-1, len(values))) for _, terms in stacked)
+        return stacked, 1 / np.sqrt(1 + squares / self.reach**2)
 
     @cached_property
     def _stacks(self) -> "list[_Stack]":
-        return [_Stack(self.terms, kind) for kind in dict.fromkeys(map(type, self.terms))]
+        families, alike = defaultdict(list), defaultdict(list)
+        for place, term in enumerate(self.terms):
+            families[term.input, term.kind].append(place)
+        for (_, kind), places in sorted(families.items()):
+            alike[kind, len(places)].append(places)
+        return [_Stack(self.terms, np.array(places).T) for places in alike.values()]
 
 
 class _Stack:
-    """All the terms of one kind as a single term whose settings are columns, so that numpy works them out at once."""
+    """The terms of one kind, of the inputs that have equally many: a single term whose settings are arrays.
 
-    def __init__(self, terms: Sequence[Term], kind: type[Term]) -> None:
-        self.places = np.flatnonzero([isinstance(term, kind) for term in terms])
-        own = [term for term in terms if isinstance(term, kind)]
-        settings: dict[str, Any] = {name: np.array([[getattr(it, name)] for it in own]) for name in kind.model_fields}
-        self.inputs = settings["input"].ravel()
-        self.term = kind.model_construct(None, **settings)
+    numpy then works them out at once, as terms of an input × inputs × rows.
+    """
+
+    def __init__(self, terms: Sequence[Term], places: Integers) -> None:
+        kind = type(terms[places[0, 0]])
+        settings: dict[str, Any] = {
+            name: np.array([getattr(terms[place], name) for place in places.flat]).reshape(*places.shape, 1)
+            for name in kind.model_fields
+        }
+        inputs = settings["input"][0, :, 0]
+        is_range = inputs[-1] - inputs[0] + 1 == len(inputs)  # which needs no copy
+        self.inputs: slice | Integers = slice(inputs[0], inputs[-1] + 1) if is_range else inputs
+        self.places, self.term = places, kind.model_construct(None, **settings)

@@ -28,12 +28,13 @@ class Term(Message):
     def shape(self, column: Floats) -> Floats:
         """A new array, with NaN where the term says nothing about a blank."""
 
-    def values(self, column: Floats) -> Floats:
+    def values(self, column: Floats, has_blanks: bool = True) -> Floats:
         with np.errstate(over="ignore"):
             values = self.shape(column)
         values -= self.offset
         values *= self.scale
-        values[np.isnan(values)] = 0.0
+        if has_blanks:
+            values[np.isnan(values)] = 0.0
         return values
 
 
@@ -80,12 +81,12 @@ class Blank(Term):
     kind: Literal["blank"] = "blank"
 
     def shape(self, column: Floats) -> Floats:
-        return np.isnan(column).astype(np.float64)
+        return np.isnan(column) * np.ones_like(self.offset)  # a stack's terms each need an array of their own
 
 
 def _within(column: Floats, origin: float, unit: float, low: float, high: float) -> Floats:
     units = np.subtract(column, origin, dtype=np.float64)
-    units /= unit
+    units *= 1 / unit
     return units.clip(low, high, out=units)
 
 

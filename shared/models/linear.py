@@ -5,7 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from shared.arrays import Floats, added_in_order, pieces, unbuffered
+from shared.arrays import Floats, added_in_order
 from shared.message import Weight
 from shared.models.encoder import MAX_TERMS, Encoder
 from shared.models.encoder_terms import Level, Slope
@@ -29,18 +29,15 @@ class LinearModel(Model):
 
     def margins(self, values: Floats) -> Floats:
         margins = np.empty(len(values))
-        for rows in pieces(len(values), self.encoder.width):
-            margins[rows] = self._total(self._products(values[rows]))
+        for rows in self.encoder.pieces(len(values)):
+            margins[rows] = self._explained(values[rows])[0]
         return margins
 
     def explained(self, values: Floats) -> tuple[Floats, Floats]:
-        margins, effects = np.empty(len(values)), np.empty(values.shape)
-        by_input = np.eye(len(self.inputs))[self.encoder.sources]
-        for rows in pieces(len(values), self.encoder.width):
-            products = self._products(values[rows])
-            np.matmul(products.T, by_input, out=effects[rows])
-            margins[rows] = self._total(products)
-        return margins, effects
+        margins, effects = np.empty(len(values)), np.empty(values.shape[::-1])
+        for rows in self.encoder.pieces(len(values)):
+            margins[rows], effects[:, rows] = self._explained(values[rows])
+        return margins, effects.T
 
     def coefficients(self) -> dict[str, float]:
         """For a number, from half a spread below its centre to half a spread above; for a boolean, false to true."""
@@ -61,13 +58,7 @@ class LinearModel(Model):
         weights, intercept = tuple(stretch * weight for weight in self.weights), shift + stretch * self.intercept
         return LinearModel(inputs=self.inputs, encoder=self.encoder, weights=weights, intercept=intercept)
 
-    @unbuffered()
-    def _products(self, values: Floats) -> Floats:
-        """Terms × rows."""
-        products = self.encoder.design(values).T
-        products *= np.array(self.weights)[:, None]
-        return products
-
-    def _total(self, products: Floats) -> Floats:
-        # Term by term: BLAS would round a row according to its place, which other units' rows decide.
-        return added_in_order(products) + self.intercept
+    def _explained(self, values: Floats) -> tuple[Floats, Floats]:
+        effects = self.encoder.weighed(values, np.array(self.weights))
+        # Input by input: BLAS would round a row according to its place, which other units' rows decide.
+        return added_in_order(effects) + self.intercept, effects

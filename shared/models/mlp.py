@@ -5,7 +5,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from shared.arrays import Floats, coarse, pieces, unbuffered
+from shared.arrays import Floats, coarse, unbuffered
 from shared.message import Weight
 from shared.models.encoder import Encoder
 from shared.models.flat import MAX_PARAMETERS, Hidden, Layer, Network, forward
@@ -38,7 +38,7 @@ class MlpModel(Model):
     @unbuffered()
     def margins(self, values: Floats) -> Floats:
         layers, margins = self.layers(), np.empty(len(values))
-        for rows in pieces(len(values), self.encoder.width):
+        for rows in self.encoder.pieces(len(values)):
             margins[rows] = _margins(layers, self.encoder.design(values[rows]))
         return margins
 
@@ -47,7 +47,7 @@ class MlpModel(Model):
         """DeepLIFT's rescale rule, against the typical row, whose terms are all 0. The effects add up."""
         layers, margins, effects = self.layers(), np.empty(len(values)), np.empty(values.shape)
         by_input = np.eye(len(self.inputs))[self.encoder.sources]
-        for rows in pieces(len(values), self.encoder.width):
+        for rows in self.encoder.pieces(len(values)):
             design = self.encoder.design(values[rows])
             margins[rows] = _margins(layers, design)
             np.matmul(design * _slopes(layers, design), by_input, out=effects[rows])
