@@ -5,14 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from shared.arrays import Flags, Floats, Integers, pieces
+from shared.arrays import Flags, Floats, Integers, pieces, unbuffered
 from shared.models.model import Model
 from shared.recipe import Recipe
-from shared.schema import Column
+from shared.schema import MAX_COLUMNS, Column
 
 SMALLEST_EFFECT = 0.05  # in log-odds; less would be a reason in name only
 
 _VALUE, _NO, _YES, _BLANK = range(4)  # how a reason goes on after the input's name
+_PLACE_BITS = 2 ** MAX_COLUMNS.bit_length() - 1
 _POWERS_OF_TEN = 10.0 ** np.arange(23)  # those that are exact
 
 
@@ -30,12 +31,12 @@ class Reasons:
         self._is_answer |= [name in meanings and name.startswith("is_") for name in names]
         self._is_category = np.array([column.kind == "category" for column in inputs])
         # One expression, as each call on Polars costs more than all the rest of a single row's reasons.
-        shown = pl.col("number").cast(pl.String).str.strip_suffix(".0")
+        parts = [pl.lit(pl.Series(phrases)).gather("phrase"), pl.col("number").cast(pl.String).str.strip_suffix(".0")]
         if self._is_share.any():
-            shown = shown + pl.when("is_share").then(pl.lit("%")).otherwise(pl.lit(""))
+            parts.append(pl.when(pl.col("is_share") & pl.col("number").is_not_null()).then(pl.lit("%")))
         if self._is_category.any():
-            shown = shown.fill_null(pl.col("text").str.slice(0, 60))
-        self._wording = pl.lit(pl.Series([*phrases, None])).gather(pl.col("phrase")) + shown.fill_null("")
+            parts.append(pl.col("text").str.slice(0, 60))
+        self._wording = pl.concat_str(parts, ignore_nulls=True)
 
     def given(self, model: Model, cells: pl.DataFrame, values: Floats, count: int) -> tuple[Floats, list[pl.Series]]:
         """The margins, and a column of reasons for each rank. `cells` and `values` are the same rows."""
@@ -43,25 +44,22 @@ class Reasons:
         inputs, raised = np.empty((count, rows), np.intp), np.empty((count, rows), np.bool_)
         for piece in pieces(rows, values.shape[1], cells=2**18):
             margins[piece], effects = model.explained(values[piece])
-            effects = np.ascontiguousarray(effects)
-            starts = np.arange(0, effects.size, effects.shape[1])
-            for rank in range(count):
-                places = effects.argmax(axis=1, out=inputs[rank, piece]) + starts
-                raised[rank, piece] = effects.take(places) >= SMALLEST_EFFECT
-                effects.put(places, -np.inf)
-        reasons = self._describe(inputs.ravel(), np.tile(np.arange(rows), count), raised.ravel(), cells, values)
+            inputs[:, piece], raised[:, piece] = _largest(effects, count)
+        wanted = np.flatnonzero(raised)
+        words = self._describe(inputs.take(wanted), wanted % rows, cells, values)
+        places = np.full(raised.size, len(wanted), dtype=np.uint32)
+        places[wanted] = np.arange(len(wanted))
+        reasons = words.extend_constant(None, 1).gather(places)
         return margins, [reasons.slice(rank * rows, rows).alias(f"reason_{rank + 1}") for rank in range(count)]
 
-    def _describe(
-        self, inputs: Integers, rows: Integers, raised: Flags, cells: pl.DataFrame, values: Floats
-    ) -> pl.Series:
-        numbers, is_share = values.T.take(inputs * len(values) + rows), self._is_share[inputs]
-        ending = np.where(np.isnan(numbers), _BLANK, self._is_answer[inputs] * (_NO + (numbers > 0)))
-        has_value, is_text = raised & (ending == _VALUE), self._is_category[inputs]
-        phrase = np.where(raised, 4 * inputs + ending, 4 * len(self._is_share))
+    def _describe(self, inputs: Integers, rows: Integers, cells: pl.DataFrame, values: Floats) -> pl.Series:
+        numbers, is_share = values.T.take(inputs * len(values) + rows), self._is_share.take(inputs)
+        ending = np.where(np.isnan(numbers), _BLANK, self._is_answer.take(inputs) * (_NO + (numbers > 0)))
+        has_value, is_text = ending == _VALUE, self._is_category.take(inputs)
+        numbers[~has_value | is_text] = np.nan
         parts = [
-            pl.Series("phrase", phrase.astype(np.uint32)),
-            pl.Series("number", _rounded(np.where(has_value & ~is_text, numbers, np.nan), is_share), nan_to_null=True),
+            pl.Series("phrase", (4 * inputs + ending).astype(np.uint32)),
+            pl.Series("number", _rounded(numbers, is_share), nan_to_null=True),
             pl.Series("is_share", is_share),
         ]
         if self._is_category.any():
@@ -70,6 +68,22 @@ class Reasons:
             named = pl.concat(texts).extend_constant(None, 1).gather(np.where(has_value & is_text, places, -1))
             parts.append(named.alias("text"))
         return pl.DataFrame(parts).select(self._wording).to_series()
+
+
+@unbuffered()
+def _largest(effects: Floats, count: int) -> tuple[Integers, Flags]:
+    """Ranks × rows: the inputs with the largest effects, and whether those are large enough to be reasons.
+
+    Positive floats are ordered as their bits are. With the input's number in the lowest bits, a plain maximum finds
+    it, ten times as quickly as `argmax` does.
+    """
+    keys = np.bitwise_or(effects.T.view(np.int64), _PLACE_BITS, order="C")
+    keys -= np.arange(len(keys))[:, None]  # of equal effects, the first input's comes first
+    best, rows = np.empty((count, len(effects)), np.int64), np.arange(len(effects))
+    for rank in range(count):
+        keys.max(axis=0, out=best[rank])
+        keys.put((~best[rank] & _PLACE_BITS) * len(rows) + rows, -1)
+    return ~best & _PLACE_BITS, best.view(np.float64) >= SMALLEST_EFFECT
 
 
 def _rounded(numbers: Floats, is_share: Flags) -> Floats:

@@ -56,6 +56,8 @@ def _inert(frame: pl.DataFrame) -> pl.DataFrame:
     """A spreadsheet would run text that starts like a formula. After an apostrophe it shows it."""
 
     def quoted(text: pl.Series) -> pl.Series:
+        if not ((text < "A") | (text >= "{")).any():  # none starts with a sign or a space, which is quick to tell
+            return text
         risky = text.str.contains(_FORMULA)
         return (
             ("'" + text).zip_with(risky & ~text.str.contains(_NUMBER), text).alias(text.name) if risky.any() else text
