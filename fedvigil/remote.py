@@ -11,13 +11,15 @@ from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 from urllib.parse import quote, urlencode
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from coordinator.access.views import BankView, InvitationRequest, Issued, Named, StaffRequest, StaffView
-from coordinator.views import Decision, Explained, Page, RunRequest, RunSummary, RunView, VersionView
+from coordinator.views import Decision, Explained, Page, RoundView, RunRequest, RunSummary, RunView, VersionView
 from participant.http_link import Connection
 from participant.service.private_files import read_private, write_private
-from shared.errors import SettingsError, Unreachable, explain
+from shared.errors import SettingsError, Unreachable
+from shared.options.run import RunOptions
+from shared.options.validation import validated
 from shared.protocol.access import Credential, Invitation
 from shared.protocol.exchange import MAX_WAIT_SECONDS
 from shared.schema import Schema
@@ -28,23 +30,29 @@ Item = TypeVar("Item", bound=BaseModel)
 
 
 class Remote:
-    def __init__(self, credential: str | Path) -> None:
-        self._path = Path(credential)
-        if not self._path.is_file():
-            raise SettingsError(f"there is no credential at {self._path}; give --credential or FEDVIGIL_CREDENTIAL")
-        self.credential = read_private(self._path, Credential)
+    def __init__(self, credential: str | Path | Credential) -> None:
+        self._file = None
+        if not isinstance(credential, Credential):
+            self._file = Path(credential)
+            if not self._file.is_file():
+                raise SettingsError(f"there is no credential at {self._file}; give --credential or FEDVIGIL_CREDENTIAL")
+            credential = read_private(self._file, Credential)
+        self.credential = credential
         self._api = Connection.to(self.credential)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._api.close()
 
     def create_run(
         self,
         schema: Schema | str | Path,
-        options: Mapping[str, Any] | None = None,
+        options: RunOptions | Mapping[str, Any] | None = None,
         *,
         name: str | None = None,
         banks: Sequence[str] | None = None,
@@ -53,14 +61,19 @@ class Remote:
             from participant.tables.schema_file import read_schema
 
             schema = read_schema(Path(schema))
-        request = _message(RunRequest, name=name, agreed_schema=schema, options=dict(options or {}), banks=banks)
+        given = options if isinstance(options, RunOptions) else dict(options or {})
+        request = validated(RunRequest, {"name": name, "agreed_schema": schema, "options": given, "banks": banks})
         return self._api.ask("POST", "/v1/runs", request, RunView)
 
     def runs(self) -> list[RunSummary]:
         return self._all("/v1/runs", RunSummary)
 
-    def run(self, run: str) -> RunView:
-        return self._api.ask("GET", _path(run), None, RunView)
+    def run(self, run: str, wait: float = 0) -> RunView:
+        """The run now, or after `wait` seconds if it is still running by then."""
+        return self._api.ask("GET", f"{_path(run)}?wait={wait}", None, RunView)
+
+    def rounds(self, run: str) -> list[RoundView]:
+        return self._all(f"{_path(run)}/rounds", RoundView)
 
     def follow(self, run: str) -> Iterator[RunView]:
         """The run at each new round, until it ends or is held. It outwaits a restart of the coordinator."""
@@ -83,7 +96,7 @@ class Remote:
         return self._api.ask("POST", f"{_path(run)}/cancel", None, RunView)
 
     def promote(self, run: str, version: int, reason: str) -> RunView:
-        why = _message(Explained, reason=reason)
+        why = validated(Explained, {"reason": reason})
         return self._api.ask("POST", f"{_path(run)}/versions/{version}/promote", why, RunView)
 
     def model_file(self, run: str | None = None) -> str:
@@ -94,7 +107,7 @@ class Remote:
         return self._all("/v1/reviews", VersionView)
 
     def review(self, run: str, version: int, verdict: str, reason: str, bank: str | None = None) -> RunView:
-        decision = _message(Decision, verdict=verdict, reason=reason, bank=bank)
+        decision = validated(Decision, {"verdict": verdict, "reason": reason, "bank": bank})
         return self._api.ask("POST", f"{_path(run)}/versions/{version}/review", decision, RunView)
 
     def banks(self) -> list[BankView]:
@@ -104,21 +117,22 @@ class Remote:
         return self._all("/v1/staff", StaffView)
 
     def invite(self, bank: str, hours: float = 72) -> Invitation:
-        issued = self._api.ask("POST", "/v1/invitations", _message(InvitationRequest, name=bank, hours=hours), Issued)
+        request = validated(InvitationRequest, {"name": bank, "hours": hours})
+        issued = self._api.ask("POST", "/v1/invitations", request, Issued)
         return Invitation(address=self.credential.address, name=bank, token=issued.token)
 
     def add_staff(self, name: str, role: str) -> Credential:
-        issued = self._api.ask("POST", "/v1/staff", _message(StaffRequest, name=name, role=role), Issued)
+        issued = self._api.ask("POST", "/v1/staff", validated(StaffRequest, {"name": name, "role": role}), Issued)
         return Credential(address=self.credential.address, name=name, token=issued.token)
 
     def set_standing(self, change: Literal["suspend", "reinstate"], bank: str, reason: str) -> None:
-        self._api.call("POST", f"/v1/banks/{change}", _message(Named, name=bank, reason=reason))
+        self._api.call("POST", f"/v1/banks/{change}", validated(Named, {"name": bank, "reason": reason}))
 
     def revoke(self, name: str, reason: str) -> None:
-        self._api.call("POST", "/v1/revocations", _message(Named, name=name, reason=reason))
+        self._api.call("POST", "/v1/revocations", validated(Named, {"name": name, "reason": reason}))
 
     def rotate(self) -> None:
-        """Replace this credential's token, in its file too."""
+        """Replace this credential's token, in its file too if it came from one."""
         self._store()  # if the file cannot be written, find that out while the old token still works
         token = self._api.ask("POST", "/v1/me/token", None, Issued).token
         self.credential = self.credential.model_copy(update={"token": token})
@@ -127,7 +141,8 @@ class Remote:
         self._api = Connection.to(self.credential)
 
     def _store(self) -> None:
-        write_private(self._path, self.credential.model_dump_json(indent=2))
+        if self._file:
+            write_private(self._file, self.credential.model_dump_json(indent=2))
 
     def _all(self, path: str, kind: type[Item]) -> list[Item]:
         found: list[Item] = []
@@ -141,10 +156,3 @@ class Remote:
 
 def _path(run: str) -> str:
     return f"/v1/runs/{quote(run, safe='')}"
-
-
-def _message(kind: type[Item], **fields: object) -> Item:
-    try:
-        return kind.model_validate(fields)
-    except ValidationError as error:
-        raise SettingsError(explain(error)) from None

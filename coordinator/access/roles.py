@@ -5,6 +5,11 @@ from typing import Literal
 
 Role = Literal["operator", "reviewer", "auditor", "member"]
 
+# For the API and the dashboard alike.
+OPERATORS: tuple[Role, ...] = ("operator",)
+REVIEWERS: tuple[Role, ...] = (*OPERATORS, "reviewer")
+STAFF: tuple[Role, ...] = (*REVIEWERS, "auditor")
+
 
 @dataclass(frozen=True)
 class Principal:

@@ -35,11 +35,11 @@ def leave(transaction: Transaction, bank: str, reason: str) -> None:
 def revoke(transaction: Transaction, actor: str, name: str, reason: str) -> None:
     """End the access of a bank or a member of staff, or withdraw an invitation."""
     known = find(transaction.connection, name)
-    if withdraw(transaction, name):
+    if was_invited := withdraw(transaction, name):
         record(transaction, "invitation.withdrawn", actor, bank=name, reason=reason)
-        if known is None or known.status in GONE:
-            return
     if known is None or known.status in GONE:
+        if was_invited:
+            return
         raise NotFound(f"{name!r} has no access and no invitation; GET /v1/banks and /v1/staff list who has")
     operators = select(func.count()).select_from(principals).filter_by(role="operator", status="active")
     if known.role == "operator" and transaction.connection.scalar(operators) == 1:

@@ -8,7 +8,7 @@ from fastapi.security import HTTPBearer
 
 from coordinator.access.enrolment import invited_bank
 from coordinator.access.principals import unknown_token
-from coordinator.access.roles import Principal, Role
+from coordinator.access.roles import OPERATORS, REVIEWERS, STAFF, Principal, Role
 from coordinator.api.waiting import Changes
 from coordinator.database.connection import Database, clock
 from shared.errors import Forbidden, Unauthenticated
@@ -61,10 +61,10 @@ Token = Annotated[str, Depends(_Token())]
 Store = Annotated[Database, Depends(_database)]
 Watch = Annotated[Changes, Depends(_changes)]
 
-Anyone = Annotated[Principal, Depends(_Having("operator", "reviewer", "auditor", "member"))]
-Staff = Annotated[Principal, Depends(_Having("operator", "reviewer", "auditor"))]
-Operator = Annotated[Principal, Depends(_Having("operator"))]
-Reviewer = Annotated[Principal, Depends(_Having("operator", "reviewer"))]
+Anyone = Annotated[Principal, Depends(_Having(*STAFF, "member"))]
+Staff = Annotated[Principal, Depends(_Having(*STAFF))]
+Operator = Annotated[Principal, Depends(_Having(*OPERATORS))]
+Reviewer = Annotated[Principal, Depends(_Having(*REVIEWERS))]
 Member = Annotated[Principal, Depends(_Having("member"))]
 
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 from fastapi.concurrency import run_in_threadpool
 
 from coordinator.api.context import Anyone, Operator, Store, Watch
-from coordinator.audit.reports import Paging
+from coordinator.audit.selection import Paging
 from coordinator.runs.reports import describe_run, list_rounds, list_runs, visible_run
 from coordinator.runs.submission import cancel_run, submit_run
 from coordinator.views import Page, RoundView, RunRequest, RunSummary, RunView

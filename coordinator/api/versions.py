@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 
 from coordinator.api.context import Anyone, Operator, Reviewer, Staff, Store
-from coordinator.audit.reports import Selection, list_versions
+from coordinator.audit.reports import list_versions
+from coordinator.audit.selection import Selection
 from coordinator.review.decisions import decide
 from coordinator.runs.downloads import current_file, version_file
 from coordinator.runs.reports import describe_run

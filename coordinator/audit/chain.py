@@ -7,17 +7,13 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from coordinator.audit.log import GENESIS, event_hash, head_text
-from coordinator.audit.verdict import Fault, Problem, Verdict
+from coordinator.audit.verdict import Fault, Verdict, event_fault
 from coordinator.database.tables import audit_events
 from shared.signing import Signed
 
 Event = Mapping[Any, Any]
 
 FARTHEST_RENUMBERING = 10_000
-
-
-def event_fault(problem: Problem, sequence: int, detail: str) -> Fault:
-    return Fault(check="chain", problem=problem, row=f"audit_events, event {sequence}", event=sequence, detail=detail)
 
 
 def declared_key(connection: Connection) -> str | None:
@@ -43,20 +39,22 @@ def check_chain(connection: Connection, verdict: Verdict) -> Iterator[Fault]:
     if last:
         verdict.head = previous_hash
     else:
-        yield event_fault("removed", 1, "the log is empty, so all its events were removed")
+        yield event_fault("chain", "removed", 1, "the log is empty, so all its events were removed")
 
 
 def _fault_in(connection: Connection, event: Event, place: int, previous_hash: str, key: str | None) -> Fault | None:
     found = event["sequence"]
     if found < place:
-        return event_fault("inserted", found, "it was inserted: the log begins at event 1")
+        return event_fault("chain", "inserted", found, "it was inserted: the log begins at event 1")
     if found > place or not _hashes_as(event, place):
         return _explain(connection, event, place, previous_hash)
     if not _is_signed(event, key):
         detail = "the coordinator's key did not sign it: it was changed or added, and its hash worked out again"
-        return event_fault("forged", place, detail)
+        return event_fault("chain", "forged", place, detail)
     if event["previous_hash"] != previous_hash:
-        return event_fault("rewritten", place, f"it is signed, but follows another event {place - 1} than this log's")
+        return event_fault(
+            "chain", "rewritten", place, f"it is signed, but follows another event {place - 1} than this log's"
+        )
     return None
 
 
@@ -64,13 +62,17 @@ def _explain(connection: Connection, event: Event, place: int, previous_hash: st
     """An event's hash covers its sequence, so one that was moved still tells where it belongs."""
     for successor in connection.execute(select(audit_events).filter_by(previous_hash=previous_hash)).mappings():
         if successor["sequence"] != place and _hashes_as(successor, place):
-            return event_fault("reordered", place, f"it was reordered: it now stands at {successor['sequence']}")
+            return event_fault(
+                "chain", "reordered", place, f"it was reordered: it now stands at {successor['sequence']}"
+            )
     if event["sequence"] > place:
-        return event_fault("removed", place, f"it was removed: the log goes on at event {event['sequence']}")
+        return event_fault("chain", "removed", place, f"it was removed: the log goes on at event {event['sequence']}")
     for origin in range(place + 1, place + FARTHEST_RENUMBERING):
         if _hashes_as(event, origin):
-            return event_fault("removed", place, f"it was removed, and event {origin} was renumbered to fill the gap")
-    return event_fault("changed", place, "it was changed: its content does not match its hash")
+            return event_fault(
+                "chain", "removed", place, f"it was removed, and event {origin} was renumbered to fill the gap"
+            )
+    return event_fault("chain", "changed", place, "it was changed: its content does not match its hash")
 
 
 def _hashes_as(event: Event, sequence: int) -> bool:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, select
 
-from coordinator.audit.verdict import Fault, Problem, Verdict
+from coordinator.audit.spans import log_length
+from coordinator.audit.verdict import Fault, Verdict, event_fault
 from coordinator.database.tables import audit_events
 from shared.errors import SettingsError
 from shared.protocol.exchange import Head
@@ -16,20 +17,22 @@ _HASH = select(audit_events.c.hash).where(audit_events.c.sequence == bindparam("
 def check_receipts(connection: Connection, receipts: Sequence[Signed], verdict: Verdict) -> Iterator[Fault]:
     """Yields the first receipt that the log breaks. Each one vouches for all the events up to its own."""
     heads = sorted(((_head(receipt), receipt.key) for receipt in receipts), key=lambda pair: pair[0].sequence)
-    last = connection.scalar(select(func.max(audit_events.c.sequence))) or 0
+    last = log_length(connection)
     vouched = 0
     for head, key in heads:
         if key != verdict.key:
             detail = f"a receipt is signed by the key {key}, and this log by {verdict.key}: it is another log"
-            yield _fault("rewritten", 1, detail)
+            yield event_fault("receipts", "rewritten", 1, detail)
             return
         if head.sequence > last:
             detail = f"the log ends at event {last}, and the coordinator signed receipts up to {heads[-1][0].sequence}"
-            yield _fault("truncated", last + 1, f"it was cut off: {detail}")
+            yield event_fault("receipts", "truncated", last + 1, f"it was cut off: {detail}")
             return
         if connection.scalar(_HASH, {"sequence": head.sequence}) != head.hash:
             detail = f"the coordinator signed a receipt for another history up to event {head.sequence}"
-            yield _fault("rewritten", vouched + 1, f"the log was rewritten here or soon after: {detail}")
+            yield event_fault(
+                "receipts", "rewritten", vouched + 1, f"the log was rewritten here or soon after: {detail}"
+            )
             return
         vouched = head.sequence
         verdict.checked.receipts += 1
@@ -43,9 +46,3 @@ def _head(receipt: Signed) -> Head:
     except ValueError:
         pass
     raise SettingsError(f"the receipt {receipt.body!r:.120} is damaged; export the bank's receipts again")
-
-
-def _fault(problem: Problem, sequence: int, detail: str) -> Fault:
-    return Fault(
-        check="receipts", problem=problem, row=f"audit_events, event {sequence}", event=sequence, detail=detail
-    )

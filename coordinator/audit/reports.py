@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, false, select
 
-from coordinator.audit.selection import Filters, Paging, Selection
+from coordinator.audit.selection import Filters, Selection
 from coordinator.audit.spans import first_version_from, page_in_span
 from coordinator.database.paging import page
 from coordinator.database.tables import AnyRow, AnySelect, audit_events, contributions, run_banks, runs, versions
@@ -14,8 +14,6 @@ from coordinator.runs.versions import HITS
 from coordinator.views import ContributionView, EventView, Page, Spending, VersionView
 from shared.errors import Invalid
 from shared.guarantee import Guarantee
-
-__all__ = ["Paging", "Selection", "list_contributions", "list_events", "list_spending", "list_versions", "of_bank"]
 
 RUNS_PER_PAGE = 20  # of ε, which is worked out anew for each
 

@@ -13,11 +13,15 @@ from coordinator.database.tables import AnyRow, AnySelect, audit_events, version
 from coordinator.views import Page
 
 
+def log_length(connection: Connection) -> int:
+    return int(connection.scalar(select(func.max(audit_events.c.sequence))) or 0)
+
+
 def first_event_from(connection: Connection, moment: datetime) -> int:
     at, sequence = audit_events.c["at", "sequence"]
     first = connection.scalar(select(func.min(at)).where(at >= timestamp(moment.timestamp())))
     if first is None:
-        return int(connection.scalar(select(func.max(sequence))) or 0) + 1
+        return log_length(connection) + 1
     return int(min(connection.scalars(select(sequence).where(at == first))))
 
 

@@ -21,6 +21,10 @@ class Fault(BaseModel, frozen=True):
         return f"{self.row}: {self.detail}"
 
 
+def event_fault(check: Check, problem: Problem, sequence: int, detail: str) -> Fault:
+    return Fault(check=check, problem=problem, row=f"audit_events, event {sequence}", event=sequence, detail=detail)
+
+
 class Checked(BaseModel):
     events: int = 0
     receipts: int = 0

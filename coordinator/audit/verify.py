@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, select, union
 
-from coordinator.audit.chain import check_chain, declared_key, event_fault
+from coordinator.audit.chain import check_chain, declared_key
 from coordinator.audit.expected import Logged, compare, row_fault
 from coordinator.audit.history import RELEASE_KINDS, History, Impossible
 from coordinator.audit.reading import open_to_read
@@ -15,7 +15,7 @@ from coordinator.audit.receipts import check_receipts
 from coordinator.audit.releases import Bill, check_releases
 from coordinator.audit.replay import Replay
 from coordinator.audit.roll import Roll
-from coordinator.audit.verdict import MAX_FAULTS, Fault, Spent, Verdict
+from coordinator.audit.verdict import MAX_FAULTS, Fault, Spent, Verdict, event_fault
 from coordinator.database.tables import audit_events, contributions, principals, rounds, run_banks, runs, versions
 from coordinator.runs.stored import load_run, parse_terms
 from coordinator.runs.versions import current_version
@@ -34,7 +34,7 @@ def verify(connection: Connection, key: str | None = None, receipts: Sequence[Si
     verdict = Verdict(key=key or declared, is_key_pinned=bool(key or receipts))
     if key and declared and key != declared:
         detail = f"it names the key {declared}, not the given one: the log was rewritten, or is another coordinator's"
-        verdict.faults = [event_fault("rewritten", 1, detail)]
+        verdict.faults = [event_fault("chain", "rewritten", 1, detail)]
         return verdict
     verdict.faults = [*check_chain(connection, verdict), *check_receipts(connection, receipts, verdict)]
     if not verdict.faults:  # the tables are judged by the log, so only by a sound one
@@ -52,7 +52,7 @@ def _check_tail(connection: Connection, last: int) -> Iterator[Fault]:
         select(func.max(contributions.c.event)).where(contributions.c.event > last, ~is_logged)
     ):
         detail = f"it was cut off: the log ends at event {last}, and a stored release cites event {cited}"
-        yield event_fault("truncated", last + 1, detail)
+        yield event_fault("chain", "truncated", last + 1, detail)
 
 
 def _check_tables(connection: Connection, verdict: Verdict) -> Iterator[Fault]:
@@ -76,7 +76,7 @@ def _check_run(connection: Connection, run: str, roll: Roll, verdict: Verdict) -
         try:
             history.apply(Logged.of(row))
         except Impossible as error:
-            yield event_fault("wrong", row.sequence, str(error))
+            yield event_fault("chain", "wrong", row.sequence, str(error))
             return
     if faults := list(_compare_rows(connection, history)):
         yield from faults

@@ -8,9 +8,10 @@ from coordinator.access.directory import list_banks
 from coordinator.access.principals import GONE
 from coordinator.audit.reports import list_events, list_versions, of_bank
 from coordinator.audit.selection import Selection
+from coordinator.audit.spans import log_length
 from coordinator.dashboard.session import Viewer
 from coordinator.database.paging import page
-from coordinator.database.tables import audit_events, contributions, runs, versions
+from coordinator.database.tables import contributions, runs, versions
 from coordinator.runs.downloads import current_file
 from coordinator.runs.reports import describe_run
 from coordinator.runs.states import LIVE
@@ -29,10 +30,6 @@ KINDS = (
     *("release.accepted", "release.refused", "release.declined", "release.missed", "bank.flagged", "bank.dropped"),
     *("version.created", "version.held", "version.published", "review.decided", "principal.added"),
 )
-
-
-def log_length(connection: Connection) -> int:
-    return int(connection.scalar(select(func.max(audit_events.c.sequence))) or 0)
 
 
 def overview(connection: Connection, viewer: Viewer, after: int) -> dict[str, Any]:

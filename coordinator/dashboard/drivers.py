@@ -10,6 +10,8 @@ from coordinator.dashboard.plots import Axis, Plot, Series
 from shared.arrays import Floats
 from shared.models.encoder_terms import Level, Ramp, Slope
 from shared.models.file import ModelFile
+from shared.models.linear import LinearModel
+from shared.models.mlp import MlpModel
 from shared.models.model import Model
 from shared.models.tree import BEYOND
 from shared.models.trees import TreeModel
@@ -74,9 +76,9 @@ def _landmarks(model: Model) -> tuple[Floats, dict[int, list[float]]]:
         return np.array(model.typical, dtype=np.float64), landmarks
 
     typical = np.full(len(model.inputs), np.nan)
-    terms = getattr(model, "encoder", None) and model.encoder.terms  # type: ignore[attr-defined]
-    ramped = {term.input for term in terms or () if isinstance(term, Ramp)}
-    for term in terms or ():
+    terms = model.encoder.terms if isinstance(model, LinearModel | MlpModel) else ()
+    ramped = {term.input for term in terms if isinstance(term, Ramp)}
+    for term in terms:
         if isinstance(term, Slope):
             typical[term.input] = term.centre
             # Ramps know where the values lie; a slope alone does not.

@@ -11,6 +11,7 @@ from coordinator.api.context import Store
 from coordinator.api.versions import Number, StoredJson
 from coordinator.audit.reports import list_events
 from coordinator.audit.selection import Cursor, Export, Selection, TableName, as_typed
+from coordinator.audit.spans import log_length
 from coordinator.dashboard import consortium, session
 from coordinator.dashboard.model_card import model_card
 from coordinator.dashboard.rendering import PageRoute, go_to, render
@@ -68,7 +69,7 @@ def sign_out(form: OwnForm) -> Response:
 def pulse(viewer: SignedIn, database: Store) -> Response:
     """It changes whenever the log grows, so that an open page knows when to look again."""
     with database.read() as connection:
-        return PlainTextResponse(str(consortium.log_length(connection)))
+        return PlainTextResponse(str(log_length(connection)))
 
 
 @router.get(HOME)

@@ -13,7 +13,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from fastapi import Depends, Request, Response
 
 from coordinator.access.principals import authenticate
-from coordinator.access.roles import Principal, Role
+from coordinator.access.roles import OPERATORS, REVIEWERS, STAFF, Principal, Role
 from coordinator.api.context import Store
 from coordinator.database.connection import Database
 from shared.errors import Forbidden, Unauthenticated
@@ -25,11 +25,7 @@ COOKIE = "fedvigil_session"
 SESSION_SECONDS = 8 * 3600
 
 Act = Literal["see reviews", "review", "operate"]
-ROLES: dict[Act, tuple[Role, ...]] = {
-    "see reviews": ("operator", "reviewer", "auditor"),
-    "review": ("operator", "reviewer"),
-    "operate": ("operator",),
-}
+ROLES: dict[Act, tuple[Role, ...]] = {"see reviews": STAFF, "review": REVIEWERS, "operate": OPERATORS}
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,10 @@ def _ranking(totals: Floats) -> Ranking:
 
 
 def _isotonic(totals: Floats) -> Floats:
-    """The least-squares fit that never falls, by pooling neighbours that do. Empty stretches average their noise."""
+    """The least-squares fit that never falls, by pooling neighbours that do. Empty stretches average their noise.
+
+    SciPy has this too, but is slow to import, and a coordinator needs nothing else of it.
+    """
     means: list[float] = []
     lengths: list[int] = []
     for mean in totals.tolist():

@@ -6,8 +6,15 @@ import numpy as np
 
 from coordinator.learners.calibration import calibrate_and_propose
 from coordinator.learners.evaluation import evaluate
-from coordinator.learners.fedavg_recipe import ROUNDS, STRIDE, Balance, choose_pace, epochs_and_fraction, hidden_layers
 from coordinator.learners.fedavg_sampling import Rota
+from coordinator.learners.fedavg_settings import (
+    ROUNDS,
+    STRIDE,
+    Balance,
+    choose_pace,
+    epochs_and_fraction,
+    hidden_layers,
+)
 from coordinator.learners.fedavg_smote import POOL_SHARE, draw_pool
 from coordinator.learners.fedavg_stopping import WATCH_SHARE, Watch, is_watched
 from coordinator.learners.learner import Context, Stage, Step

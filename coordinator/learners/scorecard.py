@@ -23,7 +23,7 @@ MOST_RAMPS_IN_ALL = 300  # a bank keeps rows × terms in memory
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Schedule:
     """What the survey's counts and noise can support."""
 
     rounds: int
@@ -31,7 +31,7 @@ class Recipe:
     curvature_rounds: range
 
     @classmethod
-    def choose(cls, found: Survey, rounds: int) -> "Recipe":
+    def choose(cls, found: Survey, rounds: int) -> "Schedule":
         columns, rarer = len(found.spreads), found.size * min(found.fraud_rate, 1 - found.fraud_rate)
         # The frauds' pull on one column, in standard deviations of privacy noise and sampling error together.
         evidence = rarer / math.sqrt(columns * (found.unit_noise**2 + rarer / 25))
@@ -42,34 +42,36 @@ class Recipe:
 
 def scorecard(context: Context) -> Stage[None]:
     found = yield from survey(context)
-    recipe = Recipe.choose(found, context.options.rounds or ROUNDS)
-    chosen, found = yield from recentre(context, found, choose_terms(found, recipe.ramps))
-    fitted = yield from _train(context, found, recipe, chosen)
+    schedule = Schedule.choose(found, context.options.rounds or ROUNDS)
+    chosen, found = yield from recentre(context, found, choose_terms(found, schedule.ramps))
+    fitted = yield from _train(context, found, schedule, chosen)
     yield from calibrate_and_propose(context, fitted, fitted.rescaled, 1 - found.holdout_spent)
 
 
-def _train(context: Context, found: Survey, recipe: Recipe, chosen: list[Chosen]) -> Stage[LinearModel]:
+def _train(context: Context, found: Survey, schedule: Schedule, chosen: list[Chosen]) -> Stage[LinearModel]:
     variances = np.array([each.variance for each in chosen])
     # The constant leaves room for one extreme value where there are few columns.
     reach = math.sqrt(12 + 0.4 * variances.sum())
     encoder = Encoder(terms=tuple(each.term for each in chosen), reach=reach)
     shrunk = variances / (1 + 0.8 * variances.sum() / reach**2)
-    fit = Fit(shrunk, encoder.sources, found.fraud_rate, found.size, recipe.rounds)
+    fit = Fit(shrunk, encoder.sources, found.fraud_rate, found.size, schedule.rounds)
 
     def model(weights: Floats) -> LinearModel:
         return LinearModel(inputs=context.columns, encoder=encoder, intercept=weights[0], weights=tuple(weights[1:]))
 
-    for_curvature = (1 - found.spent) * CURVATURE_SHARE if recipe.curvature_rounds else 0.0
+    for_curvature = (1 - found.spent) * CURVATURE_SHARE if schedule.curvature_rounds else 0.0
     squeeze = SQUEEZE if context.options.privacy else 1.0
-    for number in range(recipe.rounds):
+    for number in range(schedule.rounds):
         at, scales = model(fit.weights), tuple(fit.scales)
         gradient = Gradient(model=at, scales=scales, clip=CLIP, squeeze=squeeze, fraud_rate=found.fraud_rate)
         curvature = Curvature(model=at, scales=scales, clip=CURVATURE_CLIP, fraud_rate=found.fraud_rate)
         requests = {
-            "gradient": context.request(gradient, "training", (1 - found.spent - for_curvature) / recipe.rounds)
+            "gradient": context.request(gradient, "training", (1 - found.spent - for_curvature) / schedule.rounds)
         }
-        if number in recipe.curvature_rounds:
-            requests["curvature"] = context.request(curvature, "training", for_curvature / len(recipe.curvature_rounds))
+        if number in schedule.curvature_rounds:
+            requests["curvature"] = context.request(
+                curvature, "training", for_curvature / len(schedule.curvature_rounds)
+            )
         aggregate = yield measure("training", **requests)
         if "curvature" in requests:
             fit.learn_curvature(curvature.unpack(aggregate["curvature"].mean), aggregate["curvature"].noise)

@@ -3,9 +3,10 @@
 from sqlalchemy import func, insert, select
 
 from coordinator.audit.log import record
+from coordinator.audit.spans import log_length
 from coordinator.database.connection import Database
 from coordinator.database.migrate import HEAD, migrate, stored_revision
-from coordinator.database.tables import audit_events, metadata
+from coordinator.database.tables import metadata
 from shared.errors import StorageError
 
 BATCH_ROWS = 50  # a row may hold a release of several megabytes
@@ -28,7 +29,7 @@ def copy_database(source: Database, target: Database, *, as_restore: bool = Fals
                 writing.execute(
                     select(func.setval(func.pg_get_serial_sequence(table.name, serial.name), func.max(serial)))
                 )
-        events: int = writing.execute(select(func.max(audit_events.c.sequence))).scalar_one()
+        events = log_length(writing)
         if as_restore:
             record(transaction, "database.restored", events=events)
     return events

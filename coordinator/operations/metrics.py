@@ -13,15 +13,17 @@ from sqlalchemy import func, select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from coordinator.access.directory import list_banks
+from coordinator.access.principals import GONE
+from coordinator.audit.spans import log_length
 from coordinator.database.connection import Database
-from coordinator.database.tables import audit_events, contributions, runs
+from coordinator.database.tables import contributions, runs
 
 log = logging.getLogger("fedvigil.access")
 
 _PROBES = ("/healthz", "/readyz")
 
 
-class Consortium(Collector):
+class DatabaseGauges(Collector):
     """Read from the database at each scrape, so every replica reports the same."""
 
     def __init__(self, database: Database, certificate_expiry: datetime | None) -> None:
@@ -36,10 +38,10 @@ class Consortium(Collector):
                 yield gauge
             online = GaugeMetricFamily("fedvigil_bank_online", "1 for a member that is online", labels=["bank"])
             for bank in list_banks(connection, None):
-                if bank.status in ("active", "suspended"):
+                if bank.status not in GONE:
                     online.add_metric([bank.name], bank.online)
             yield online
-            events = connection.scalar(select(func.max(audit_events.c.sequence)))
+            events = log_length(connection)
         yield GaugeMetricFamily("fedvigil_audit_events", "The length of the audit log", events)
         if self._expiry:
             expiry = self._expiry.timestamp()
@@ -49,7 +51,7 @@ class Consortium(Collector):
 def new_registry(database: Database, certificate_expiry: datetime | None) -> CollectorRegistry:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(Consortium(database, certificate_expiry))
+    registry.register(DatabaseGauges(database, certificate_expiry))
     return registry
 
 

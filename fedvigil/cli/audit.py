@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-app = typer.Typer(no_args_is_help=True, help="Check and read the audit log.", rich_markup_mode=None)
+from fedvigil.cli.services import group
+
+app = group("Check and read the audit log.")
 
 Location = Annotated[str, typer.Argument(metavar="DATABASE", help="A SQLite file or a database URL. It is only read.")]
 
@@ -23,7 +25,8 @@ def verify(
 ) -> None:
     """Check the chain and signatures, recompute every ε and replay every aggregation. Exit with 1 on any fault."""
     from coordinator.audit.verify import verify_database
-    from fedvigil.auditing import describe, read_key, read_receipts
+    from fedvigil.auditing.evidence import read_key, read_receipts
+    from fedvigil.auditing.wording import describe
 
     kept = [receipt for path in receipts or () for receipt in read_receipts(path)]
     verdict = verify_database(database, None if key is None else read_key(key), kept)
@@ -46,7 +49,7 @@ def log(
     ] = None,
 ) -> None:
     """Print the audit log or one of its tables. This checks nothing: `verify` does."""
-    from fedvigil.auditing import print_log
+    from fedvigil.auditing.listing import print_log
 
     filters = {"run": run, "bank": bank, "version": version, "kind": kind, "since": since, "until": until}
     print_log(database, table, format_ or ("text" if table == "events" else "csv"), filters)
@@ -66,7 +69,7 @@ def dashboard(
 @app.command("receipts")
 def export_receipts(ledger: Annotated[Path, typer.Argument(metavar="LEDGER", help="The bank's ledger.db.")]) -> None:
     """Print a bank's receipts as JSON Lines, for an auditor. The ledger itself holds secrets and should stay home."""
-    from fedvigil.auditing import read_receipts
+    from fedvigil.auditing.evidence import read_receipts
 
     for receipt in read_receipts(ledger):
         print(receipt.model_dump_json())

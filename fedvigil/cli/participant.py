@@ -11,7 +11,7 @@ from shared.errors import NotFound
 
 if TYPE_CHECKING:
     from fedvigil.hosting.participant import ParticipantHome
-    from participant.service.approvals import Offer
+    from participant.service.approvals import WaitingOffer
 
 app = group("Take part in a consortium, as one bank.")
 
@@ -106,12 +106,13 @@ def models(
     home: Home = HERE,
 ) -> None:
     """List the versions that this bank holds, oldest first."""
-    from participant.scoring.versions import Versions, version_name
+    from participant.scoring.versions import version_name
+    from participant.service.models import held_versions
 
     if fetch:
         with _open(home).local_api() as api:
             say(f"The consortium's current model is {api.call('POST', '/v1/models/fetch').decode()}.")
-    versions = Versions(_open(home).folder / "models")
+    versions = held_versions(_open(home).folder)
     adopted = (scorer := versions.adopted()) and version_name(scorer.file)
     print("\n".join(f"{name}  (adopted)" if name == adopted else name for name in versions.names()) or "None yet.")
 
@@ -119,9 +120,9 @@ def models(
 @app.command()
 def adopt(version: Annotated[str, Argument(metavar="VERSION")], home: Home = HERE) -> None:
     """Score with this version from now on."""
-    from participant.scoring.versions import Versions
+    from participant.service.models import held_versions
 
-    Versions(_open(home).folder / "models").adopt(version)
+    held_versions(_open(home).folder).adopt(version)
     print(f"The local API now scores with {version}.")
 
 
@@ -154,13 +155,13 @@ def leave(reason: Reason, home: Home = HERE) -> None:
     print("This bank has left. Keep the ledger: what was spent on these customers stays spent.")
 
 
-def _offers(opened: "ParticipantHome") -> list["Offer"]:
+def _offers(opened: "ParticipantHome") -> list["WaitingOffer"]:
     from pydantic import RootModel
 
-    from participant.service.approvals import Offer
+    from participant.service.approvals import WaitingOffer
 
     with opened.local_api() as api:
-        return api.ask("GET", "/v1/approvals", None, RootModel[list[Offer]]).root
+        return api.ask("GET", "/v1/approvals", None, RootModel[list[WaitingOffer]]).root
 
 
 def _decide(opened: "ParticipantHome", run: str, *, approved: bool, ask: bool) -> None:

@@ -53,11 +53,9 @@ with_run_options = with_flags("options", gather)
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise SettingsError(f"{path} cannot be read as TOML in UTF-8: {error}") from None
-    options = {name.replace("-", "_"): value for name, value in document.items()}
+    from participant.toml_file import read_toml
+
+    options = {name.replace("-", "_"): value for name, value in read_toml(path).items()}
     for name in ("privacy", "editions"):  # a file may spell these as the flags do
         if isinstance(options.get(f"no_{name}"), bool):
             options[name] = not options.pop(f"no_{name}")

@@ -34,7 +34,7 @@ def connect(credential: Path) -> "Remote":
 
 def say(text: str) -> None:
     """Print text that holds other people's words."""
-    from fedvigil.auditing import printable
+    from fedvigil.terminal import printable
 
     print("\n".join(map(printable, text.split("\n"))))
 

@@ -27,7 +27,7 @@ from shared.signing import Signer, digest
 
 log = logging.getLogger("fedvigil.coordinator")
 
-OPERATOR = "operator"
+OPERATOR, CREDENTIAL = "operator", "operator.json"
 DATABASE_WAIT_SECONDS = 120
 SIGNING_KEY, AUTHORITY_KEY, SERVER_KEY = "coordinator.key", "authority.key", "server.key"
 AUTHORITY, BACKUP_DATABASE, MANIFEST = "authority.pem", "coordinator.db", "backup.json"
@@ -46,7 +46,7 @@ class CoordinatorHome:
             server_tls(settings.certificate, settings.private_key)
         if not key.exists() and self._has_database():
             raise SettingsError(f"the database already holds a consortium, and {key} is missing; put it back")
-        if (self.folder / "operator.json").exists():
+        if (self.folder / CREDENTIAL).exists():
             self.open().close()  # a home that was set up must not get a second, empty database
         if not key.exists():
             write_private(key, Signer().pem())
@@ -57,7 +57,7 @@ class CoordinatorHome:
                 return None
             token = new_token()
             admit(transaction, COORDINATOR, Principal(OPERATOR, "operator"), digest(token))
-            return self._save(OPERATOR, token, self.folder / "operator.json")
+            return self._save(OPERATOR, token, self.folder / CREDENTIAL)
 
     def renew(self) -> None:
         """A new server certificate from the same authority, which is what the banks have pinned."""

@@ -2,13 +2,14 @@
 
 import json
 import os
-import tomllib
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from shared.errors import SettingsError, explain
+from participant.toml_file import read_toml
+from shared.errors import SettingsError
+from shared.options.validation import validated
 
 Settings = TypeVar("Settings", bound=BaseModel)
 Service = Literal["coordinator", "participant"]
@@ -18,19 +19,13 @@ def load_settings(kind: type[Settings], home: Path, service: Service, **given: o
     """Relative paths count from the home. A misspelt setting is refused, in the environment too."""
     # Two underscores: Kubernetes sets FEDVIGIL_COORDINATOR_PORT for any service of that name.
     file, prefix = home / f"{service}.toml", f"FEDVIGIL_{service.upper()}__"
-    try:
-        values = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file.exists() else {}
-    except ValueError as error:
-        raise SettingsError(f"{file} cannot be read as TOML in UTF-8: {error}") from None
+    values = read_toml(file) if file.exists() else {}
     for name, text in sorted(os.environ.items()):
         if name.startswith(prefix):
             _assign(values, name.removeprefix(prefix).lower().split("__"), _parse(name, text))
     if not (values := values | given):
         raise SettingsError(f"there is no {file}; give the {service}'s folder with --home, or set {prefix}* variables")
-    try:
-        return _anchored(kind.model_validate(values), home)
-    except ValidationError as error:
-        raise SettingsError(f"the settings in {file} and {prefix}* are not valid: {explain(error)}") from None
+    return _anchored(validated(kind, values, f"the settings in {file} and {prefix}* are not valid: "), home)
 
 
 def _parse(name: str, text: str) -> object:

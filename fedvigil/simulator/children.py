@@ -1,10 +1,9 @@
 """Host a simulation's services: load what they share once, then fork the coordinator and each bank.
 
-Standard input brings the folder and the banks' keys, then each bank. Standard output gets the URL and the operator's
-token, and closes when the banks have ended.
+Standard input brings the folder and the banks' keys, then each bank. Standard output gets the operator's
+credential, and closes when the banks have ended.
 """
 
-import json
 import logging
 import os
 import pickle
@@ -30,8 +29,8 @@ def host(lifeline: int) -> None:
         if founding := next(orders, None):
             line.send_bytes(founding)
             members = list(orders)
-            url, operator_token, tokens = line.recv()
-            print(json.dumps([url, operator_token]), flush=True)
+            url, credential, tokens = line.recv()
+            print(credential, flush=True)
             _outwait([_fork(_run_bank, members, place, url, tokens, lifeline) for place in range(len(members))])
             os.read(lifeline, 1)
     finally:
@@ -64,11 +63,15 @@ def _run_coordinator(line: "Connection[object, object]", lifeline: int) -> None:
     from coordinator.api.app import create_app
     from coordinator.server import Server, listen
     from fedvigil.simulator.founding import OPERATOR, found
+    from shared.protocol.access import Address, Credential
 
     _when_closed(lifeline, lambda: os.kill(os.getpid(), signal.SIGTERM))
     database, tokens = found(*pickle.loads(line.recv_bytes()))
     listener = listen("127.0.0.1", 0)
-    line.send((f"http://127.0.0.1:{listener.getsockname()[1]}", tokens.pop(OPERATOR), tokens))
+    assert database.signer
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    address = Address(url=url, authority=None, coordinator_key=database.signer.public_key)
+    line.send((url, Credential(address=address, name=OPERATOR, token=tokens.pop(OPERATOR)).model_dump_json(), tokens))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn raises it again after its shutdown
     try:
         Server(create_app(database)).run([listener])

@@ -5,6 +5,7 @@ from coordinator.audit.log import COORDINATOR
 from coordinator.database.connection import Database
 from coordinator.database.opening import open_database
 from fedvigil.simulator.folder import Folder
+from participant.service.private_files import write_private
 from shared.signing import Signer
 
 OPERATOR = "operator"
@@ -17,6 +18,6 @@ def found(folder: Folder, public_keys: dict[str, str]) -> tuple[Database, dict[s
     with database.write() as transaction:
         tokens = {OPERATOR: add_principal(transaction, COORDINATOR, OPERATOR, "operator")}
         tokens |= {bank: add_principal(transaction, OPERATOR, bank, "member", key) for bank, key in public_keys.items()}
-    folder.keep_secret("coordinator.key", signer.pem())
-    folder.keep_secret("operator.token", tokens[OPERATOR].encode())
+    write_private(folder.key, signer.pem())
+    write_private(folder.token, tokens[OPERATOR])
     return database, tokens

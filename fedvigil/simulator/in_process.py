@@ -7,7 +7,8 @@ from contextlib import ExitStack
 
 from threadpoolctl import threadpool_limits
 
-from coordinator.audit.reports import Selection, list_versions
+from coordinator.audit.reports import list_versions
+from coordinator.audit.selection import Selection
 from coordinator.review.decisions import decide
 from coordinator.runs.downloads import version_file
 from coordinator.runs.engine import Engine

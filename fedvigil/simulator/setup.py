@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
-from shared.errors import SettingsError, explain
+from shared.errors import SettingsError
 from shared.message import Message
 from shared.options.presets import resolve
 from shared.options.run import MAX_BANKS, RunOptions
+from shared.options.validation import validated
 from shared.schema import fold
 
 
@@ -51,10 +52,7 @@ class Setup(Message):
 
 def sort_out(given: Mapping[str, Any]) -> tuple[Setup, RunOptions]:
     """Divide the user's settings between the simulation and its run, and check both."""
-    try:
-        setup = Setup.model_validate({name: value for name, value in given.items() if name in Setup.model_fields})
-    except ValidationError as error:
-        raise SettingsError(explain(error)) from None
+    setup = validated(Setup, {name: value for name, value in given.items() if name in Setup.model_fields})
     if setup.label and fold(setup.label) in map(fold, setup.not_features):
         raise SettingsError(f"{setup.label!r} is the label, so it cannot also be the unit or be left out")
     rest = {name: value for name, value in given.items() if name not in Setup.model_fields}

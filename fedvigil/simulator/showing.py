@@ -16,13 +16,12 @@ from shared.signing import Signer
 def show(root: Path, port: int) -> None:
     """Until it is interrupted. The token is in no address and no output: the person fetches it from its file."""
     folder = Folder(root.parent if root.is_file() else root)
-    key, token = folder.root / "coordinator.key", folder.root / "operator.token"
-    if missing := [path.name for path in (folder.database, key, token) if not path.is_file()]:
+    if missing := [path.name for path in (folder.database, folder.key, folder.token) if not path.is_file()]:
         raise SettingsError(f"{root} has no {' or '.join(missing)}; name the folder of a demo or a simulation")
-    with closing(open_database(folder.database, Signer.from_pem(key.read_bytes()))) as database:
+    with closing(open_database(folder.database, Signer.from_pem(folder.key.read_bytes()))) as database:
         app = create_app(database)
         app.include_router(router)
         with listen("127.0.0.1", port) as listener, suppress(KeyboardInterrupt):
             print(f"Open http://127.0.0.1:{listener.getsockname()[1]}{HOME}")
-            print(f"and sign in with the token in {token}. Ctrl-C stops it.", flush=True)
+            print(f"and sign in with the token in {folder.token}. Ctrl-C stops it.", flush=True)
             Server(app).run([listener])

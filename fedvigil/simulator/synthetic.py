@@ -28,13 +28,13 @@ accounts = {{ path = "accounts.csv" }}
 
 
 @dataclass(frozen=True)
-class Consortium:
+class InventedBanks:
     schema: Schema
     banks: tuple[Source, ...]
     held_back: Source  # other accounts, with every pattern in equal parts, to judge a model on
 
 
-def write_consortium(folder: Path, banks: int = 5, accounts: int = 120_000, seed: int = 0) -> Consortium:
+def write_consortium(folder: Path, banks: int = 5, accounts: int = 120_000, seed: int = 0) -> InventedBanks:
     """`accounts` are shared out unevenly among the banks, and an eighth as many again are held back.
 
     The folder gets `schema.json`, and `bank_1/bank_1.toml`, ... and `held_back/held_back.toml` beside their data.
@@ -52,7 +52,7 @@ def write_consortium(folder: Path, banks: int = 5, accounts: int = 120_000, seed
     evenly = np.full(len(PATTERNS), 1 / len(PATTERNS))
     held_back = _bank(max(1, accounts // 8), np.array([11, 3, 4, 3]) / 21, evenly, 0.03, rng)
     write_schema(agreed_schema(), folder / "schema.json")
-    return Consortium(agreed_schema(), tuple(sources), _write(folder / "held_back", *held_back))
+    return InventedBanks(agreed_schema(), tuple(sources), _write(folder / "held_back", *held_back))
 
 
 def agreed_schema() -> Schema:

@@ -65,13 +65,12 @@ class Mix:
 class Editions:
     final: EditionModel  # from all rows
     trial: Floats  # the holdout's log-odds under the same recipe, from the other rows alone
-    mix: Mix
 
 
 def make_editions(consortium: AnyModel, rows: Rows, held_out: Flags) -> Editions:
     training, holdout = rows.only(~held_out), rows.only(held_out)
     if not (can_learn(training.labels) and held_out.any()):
-        return Editions(Mix().apply(consortium, no_trees(consortium.inputs)), holdout.consortium, Mix())
+        return Editions(Mix().apply(consortium, no_trees(consortium.inputs)), holdout.consortium)
 
     def local(part: Rows) -> TreeModel:
         return boost(consortium.inputs, part.values, part.labels, START * part.consortium, part.consortium)
@@ -79,7 +78,7 @@ def make_editions(consortium: AnyModel, rows: Rows, held_out: Flags) -> Editions
     trial = local(training).margins(holdout.values)
     mix = Mix.choose(trial, holdout)
     calibrated = mix.slope * (trial + mix.weight * holdout.consortium) + mix.shift
-    return Editions(mix.apply(consortium, local(rows)), calibrated, mix)
+    return Editions(mix.apply(consortium, local(rows)), calibrated)
 
 
 def train_alone(inputs: Sequence[Column], values: Floats, labels: Flags) -> TreeModel:

@@ -19,7 +19,7 @@ def terms_hash(terms: Terms) -> str:
     return digest(terms.model_dump_json())
 
 
-class Offer(Message):
+class WaitingOffer(Message):
     terms: Terms
     terms_hash: Hex32
 
@@ -29,7 +29,7 @@ class Answer(Message):
     approved: bool
 
 
-class Decision(Message):
+class Approval(Message):
     format: Literal[1] = 1
     approved: bool
     at: datetime
@@ -42,10 +42,10 @@ class Approvals:
 
     def decision(self, terms: Terms) -> bool | None:
         path = self._path(terms)
-        return read_private(path, Decision).approved if path.exists() else None
+        return read_private(path, Approval).approved if path.exists() else None
 
     def decide(self, terms: Terms, approved: bool) -> None:
-        decision = Decision(approved=approved, at=datetime.now(UTC), terms=terms)
+        decision = Approval(approved=approved, at=datetime.now(UTC), terms=terms)
         write_private(self._path(terms), decision.model_dump_json())
         log.info("the operator %s run %s", "approved" if approved else "turned down", terms.run)
 

@@ -15,7 +15,7 @@ from participant.client import Client, signed_model
 from participant.privacy.budget import Budget, Charge, budget, charges
 from participant.scoring.routes import adoption_routes, scoring_routes
 from participant.scoring.versions import version_name
-from participant.service.approvals import Answer, Approvals, Offer, terms_hash
+from participant.service.approvals import Answer, Approvals, WaitingOffer, terms_hash
 from participant.service.membership import PinnedLink
 from participant.service.models import Models
 from participant.service.private_files import write_private
@@ -100,10 +100,10 @@ def _bank_routes(client: Client, link: PinnedLink, approvals: Approvals, models:
         return bank.ledger.receipts()
 
     @router.get("/approvals")
-    def offers() -> list[Offer]:
+    def offers() -> list[WaitingOffer]:
         """The runs that wait for this bank's operator."""
         waiting = (terms for terms in client.undecided.values() if approvals.decision(terms) is None)
-        return [Offer(terms=terms, terms_hash=terms_hash(terms)) for terms in waiting]
+        return [WaitingOffer(terms=terms, terms_hash=terms_hash(terms)) for terms in waiting]
 
     @router.post("/approvals/{run}", status_code=204)
     def decide(run: RunId, answer: Answer) -> None:

@@ -20,9 +20,13 @@ from shared.models.file import ModelFile
 log = logging.getLogger("fedvigil.participant")
 
 
+def held_versions(home: Path) -> Versions:
+    return Versions(home / "models")
+
+
 class Models:
     def __init__(self, home: Path, bank: str, settings: ParticipantSettings, data: CheckedData, ledger: Ledger) -> None:
-        self.versions, self._reports = Versions(home / "models"), home / "reports"
+        self.versions, self._reports = held_versions(home), home / "reports"
         self._bank, self._settings, self._data, self._ledger = bank, settings, data, ledger
         self._waiting: SimpleQueue[str] = SimpleQueue()
 

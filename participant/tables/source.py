@@ -1,15 +1,15 @@
 """Where a bank's table is and how it is written. These settings are the bank's own, and never leave it."""
 
-import tomllib
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
-from shared.errors import SettingsError, explain
+from participant.toml_file import read_toml
 from shared.message import Message
+from shared.options.validation import validated
 
 Mark = Literal[".", ","]
 TimeUnit = Literal["day", "hour", "second", "millisecond", "spreadsheet"]
@@ -104,10 +104,7 @@ class Source(Message):
 
 
 def parse_source(fields: dict[str, Any], origin: str) -> Source:
-    try:
-        return Source.model_validate(fields)
-    except ValidationError as error:
-        raise SettingsError(f"{origin}: {explain(error)}") from None
+    return validated(Source, fields, f"{origin}: ")
 
 
 def as_source(given: Source | Path) -> Source:
@@ -115,9 +112,5 @@ def as_source(given: Source | Path) -> Source:
     source = Source(path=given) if isinstance(given, Path) else given
     if source.path is None or source.path.suffix.lower() != ".toml":
         return source
-    try:
-        fields = tomllib.loads(source.path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise SettingsError(f"{source.path} cannot be read as TOML in UTF-8: {error}") from None
-    described = parse_source(fields, str(source.path)).within(source.path.parent)
+    described = parse_source(read_toml(source.path), str(source.path)).within(source.path.parent)
     return described.model_copy(update={name: getattr(source, name) for name in source.model_fields_set - {"path"}})

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import ValidationError
-
-from shared.errors import SettingsError, explain
+from shared.errors import SettingsError
 from shared.options.run import RunOptions
+from shared.options.validation import validated
 
 PRESETS: dict[str, dict[str, Any]] = {
     # Unweighted, the mean loss of a rare class is so flat that λ = 0.02 would leave no coefficient standing.
@@ -32,10 +31,7 @@ def resolve(raw: Mapping[str, Any]) -> RunOptions:
     options = given if name is None else _overlay(PRESETS[name], given)
     if name and isinstance(training := given.get("training", {}), Mapping):
         options["training"] = options["training"] | dict.fromkeys(_unsuited(options) - training.keys())
-    try:
-        return RunOptions.model_validate(options)
-    except ValidationError as error:
-        raise SettingsError(explain(error)) from error
+    return validated(RunOptions, options)
 
 
 def _unsuited(options: Mapping[str, Any]) -> set[str]:

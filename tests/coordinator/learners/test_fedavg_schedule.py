@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from coordinator.learners.fedavg_recipe import epochs_and_fraction
 from coordinator.learners.fedavg_sampling import Rota
+from coordinator.learners.fedavg_settings import epochs_and_fraction
 from coordinator.learners.fedavg_stopping import Watch
 from shared.evaluation import Metric
 from shared.options.run import RunOptions

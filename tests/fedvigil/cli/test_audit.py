@@ -13,8 +13,8 @@ import pytest
 from typer.testing import CliRunner
 
 import fedvigil
-from fedvigil.auditing import printable
 from fedvigil.cli.audit import app
+from fedvigil.terminal import printable
 from shared.errors import SettingsError
 from tests.coordinator.audit.eventful import Copy
 

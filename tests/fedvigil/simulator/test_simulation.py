@@ -162,8 +162,10 @@ def test_a_users_own_rule_stops_a_simulation_unless_a_reviewer_is_given(files, t
     with pytest.raises(fedvigil.RunFailed, match=r"held for review.*should be negative"):
         train(files, tmp_path / "run", review=review)
     assert not (tmp_path / "run" / "model.json").exists()
-    result = train(files, tmp_path / "run", review=review, reviewer=lambda _: Decision(verdict="approve", reason="ok"))
-    assert result.held[0].hits[0].feature == "amount"
+    approval = Decision(verdict="approve", reason="ok")
+    for processes in (False, True):
+        result = train(files, tmp_path / "run", review=review, reviewer=lambda _: approval, processes=processes)
+        assert (result.held[0].hits[0].feature, result.rounds) == ("amount", 4)
 
 
 def test_a_config_file_sets_options_and_flags_win(cli, files, tmp_path):

@@ -1,0 +1,1 @@
+"""An auditor at a terminal. The checks themselves are in `coordinator.audit`."""
