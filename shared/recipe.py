@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from shared.features.columns import meanings
+from shared.features.registry import TRANSACTION_FEATURES as TRANSACTION_FEATURES
 from shared.message import Message
 
 Days = Annotated[int, Field(ge=1, le=3660)]
@@ -12,30 +14,6 @@ Hour = Annotated[int, Field(ge=0, le=23)]
 Money = Annotated[float, Field(ge=0.01, le=1e12)]
 
 RECIPE_COLUMN = "fedvigil_recipe"  # in a saved table of features, it holds the fingerprint of their recipe
-
-# Each feature's name, and what a reason calls it.
-WINDOW_FEATURES = {
-    "count": "number of transactions",
-    "mean_amount": "mean amount",
-    "night_share": "share of transactions at night",
-    "counterparties": "number of counterparties",
-    "inflow_outflow_ratio": "ratio of money in to money out",
-    "concentration": "concentration on few counterparties",
-    "pass_through": "share of outflow that closely follows an inflow",
-    "round_share": "share of round amounts",
-    "near_threshold_share": "share of amounts just under the reporting threshold",
-    "change": "turnover against the account's own past",
-}
-TRANSACTION_FEATURES = {
-    "transaction_amount": "amount",
-    "is_inflow": "money coming in",
-    "is_night": "made at night",
-    "is_round": "round amount",
-    "is_near_threshold": "just under the reporting threshold",
-    "is_new_counterparty": "first dealing with this counterparty",
-    "hours_since_previous": "hours since the previous transaction",
-    "amount_to_usual": "amount against the account's usual",
-}
 
 
 class Recipe(Message):
@@ -67,9 +45,4 @@ class Recipe(Message):
     @property
     def features(self) -> dict[str, str]:
         """The name of every column that the recipe makes, with its meaning in plain words."""
-        windowed = {
-            f"{name}_{days}d": f"{words} in the last {'day' if days == 1 else f'{days} days'}"
-            for days in self.windows
-            for name, words in WINDOW_FEATURES.items()
-        }
-        return (TRANSACTION_FEATURES if self.per == "transaction" else {}) | windowed
+        return meanings(self)

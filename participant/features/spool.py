@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from participant.tables import Table
 from shared.arrays import Integers
 from shared.errors import StorageError
+from shared.features.spans import stable_order
 
 Records = NDArray[np.void]
 
-MEMORY_BYTES = 2**26
+MEMORY_BYTES = 2**24
 RUN_BYTES = 2**24
 _LINE = "\0line"  # no header can hold this name
 
@@ -61,17 +62,18 @@ class Buckets(_Store):
         before = edges.sum(axis=0) // self._kind.itemsize
         while (left := before[-1] - before[first]) > 0:
             last = int(before.searchsorted(before[first] + min(rows, left)))
-            content = bytearray()
+            group = np.empty(before[last] - before[first], self._kind)
+            room = group.view(np.uint8).data
             for start, end in edges[:, [first, last]].tolist():
                 self._file.seek(start)
-                content += self._file.read(end - start)
-            yield np.frombuffer(content, self._kind)
+                room = room[self._file.readinto(room[: end - start]) :]
+            yield group
             first = last
 
     def _write_run(self) -> None:
         records, self._waiting = np.frombuffer(b"".join(self._waiting), self._kind), []  # type: ignore[arg-type]
-        buckets = self._bucket_of(records).astype(np.min_scalar_type(self._count))  # small types are sorted by radix
-        start = self._append(records.take(buckets.argsort(kind="stable")).view(np.uint8))
+        buckets = self._bucket_of(records)
+        start = self._append(records.take(stable_order(buckets)).view(np.uint8))
         sizes = np.bincount(buckets, minlength=self._count) * self._kind.itemsize
         self._edges.append(np.cumsum(np.append(start, sizes)))
 
@@ -82,14 +84,22 @@ class Batches(_Store):
     def __init__(self) -> None:
         super().__init__()
         self._kept: list[tuple[Table, int, int]] = []
+        self._firsts = [0]  # the number of each table's first row, and of the next row to come
 
     def __len__(self) -> int:
         return len(self._kept)
 
-    def add(self, batch: Table) -> None:
-        content = batch.frame.with_columns(pl.Series(_LINE, batch.lines)).write_ipc(None).getbuffer()
+    def add(self, batch: Table) -> Integers:
+        """Returns a number for each row, counting on from the tables before."""
+        frame = batch.frame.with_columns(pl.Series(_LINE, batch.lines))
+        content = frame.write_ipc(None, compat_level=pl.CompatLevel.oldest()).getbuffer()  # its text is the quickest
         shell = replace(batch, frame=batch.frame.clear(), lines=np.zeros(0, dtype=np.intp))
         self._kept.append((shell, self._append(content), len(content)))
+        self._firsts.append(self._firsts[-1] + len(batch))
+        return np.arange(*self._firsts[-2:], dtype=np.intp)
+
+    def batch_of(self, rows: Integers) -> Integers:
+        return np.searchsorted(self._firsts[1:], rows, side="right")
 
     def __iter__(self) -> Iterator[Table]:
         for shell, start, size in self._kept:

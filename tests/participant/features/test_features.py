@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from participant.features import accounts, build_features, building, load, spool
+from participant.features import asking, build_features, building, identifiers, load, spool
 from participant.features.files import write_features
 from participant.tables import Log, Source, conform, delimited, draft_schema, read_table, reading
 from shared.errors import DataError
@@ -146,11 +146,23 @@ def test_a_log_that_is_read_in_pieces_and_kept_on_disk_gives_the_same_features(t
     monkeypatch.setattr(reading, "PARQUET_BATCH_ROWS", 70)
     for module, name in [(spool, "MEMORY_BYTES"), (spool, "RUN_BYTES"), (building, "GROUP_ROWS")]:
         monkeypatch.setattr(module, name, 100)
-    monkeypatch.setattr(accounts, "FEWEST_SLOTS", 1)
-    monkeypatch.setattr(accounts, "MOST_SLOTS", 4)
-    monkeypatch.setattr(building, "ACCOUNT_BATCH_ROWS", 3)
+    monkeypatch.setattr(identifiers, "FEWEST_SLOTS", 1)
+    monkeypatch.setattr(identifiers, "MOST_SLOTS", 4)
+    monkeypatch.setattr(asking, "ACCOUNT_BATCH_ROWS", 3)
     pieced = features(tmp_path, rows, recipe, amounts="transfers")
     assert pieced.select(list(recipe.features)).equals(whole.select(list(recipe.features)))
+
+
+def test_an_idle_account_that_is_worked_on_alone_has_no_transactions(tmp_path, monkeypatch):
+    monkeypatch.setattr(building, "GROUP_ROWS", 1)
+    frame = build_features(source(tmp_path, "id\nidle\n007\n", as_of=date(2024, 1, 15)), PER_ACCOUNT).frame
+    assert frame.select("count_3d", "concentration_3d", "change_3d").row(0) == (0, None, 1)
+
+
+def test_more_rows_than_can_be_numbered_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(asking, "MOST_ASKS", 1)
+    with pytest.raises(DataError, match="over 1 rows"):
+        build_features(source(tmp_path), PER_TRANSACTION)
 
 
 def test_totals_beyond_64_bits_are_right(tmp_path):
