@@ -111,6 +111,8 @@ class Bank:
     def end_run(self, run: str, state: str) -> None:
         self.ledger.end_run(run, state)
         self._run.cache_clear()
+        if self._joining and self._joining.terms.run == run:
+            self._joining = None
 
     def check_ledger(self, last: Signed | None) -> None:
         """`last` is the coordinator's copy of the bank's latest release. It counts only if the bank signed it."""

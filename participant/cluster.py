@@ -1,14 +1,14 @@
 """Run queries on the bank's own Dask cluster. Workers return exact sums; only the gate, back here, adds noise."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from participant.privacy.partitioned import Partition
 from shared.errors import SettingsError, StorageError
 
 
 class Cluster:
-    """A `Mapper`. Workers need the same fedvigil, and the shelved data under the same path."""
+    """A `Runner`. Workers need the same fedvigil, and the shelved data under the same path."""
 
     def __init__(self, scheduler: str) -> None:
         try:
@@ -21,14 +21,16 @@ class Cluster:
         except (OSError, ValueError) as error:
             raise SettingsError(f"the Dask scheduler {scheduler} cannot be reached ({error}); check it") from None
 
-    def __call__(self, visit: Callable[[Partition], Any], partitions: Sequence[Partition]) -> list[Any]:
-        """A lost worker's partitions are simply visited again: a visit draws nothing new and changes nothing."""
+    def __call__(self, jobs: Sequence[Callable[[], Any]]) -> Iterator[Any]:
+        """A lost worker's jobs are simply done again: a job draws nothing new and changes nothing."""
         from concurrent.futures import CancelledError
 
         from distributed import KilledWorker
 
         try:
-            return list(self._client.gather([self._client.submit(visit, it, pure=False) for it in partitions]))
+            under_way = deque(self._client.submit(job, pure=False) for job in jobs)
+            while under_way:
+                yield under_way.popleft().result()
         except (OSError, CancelledError, KilledWorker) as error:
             raise StorageError(f"the Dask cluster at {self._scheduler} failed ({error!r})") from error
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from participant.privacy.deck import Piles
 from participant.privacy.partitioned import Partitioned
 from participant.privacy.snapshot import Records
 from shared.schema import Column, Schema
@@ -25,8 +26,18 @@ def holdings_of(table: "Conformed") -> Holdings:
     return Holdings(table.schema, partial(records_of, table))
 
 
-def records_of(table: "Conformed", columns: Sequence[Column]) -> Records:
+def records_of(table: "Conformed", columns: Sequence[Column], pile: int | None = None) -> Records:
+    """`pile` is that of all the rows, if it is known."""
+    piles = piles_of(table) if pile is None else np.full(len(table), pile, dtype=np.uint8)
     if table.units is None:
-        return Records(table.matrix(columns), table.labels)
-    customers = table.units.rank("dense").to_numpy().astype(np.intp) - 1
-    return Records(table.matrix(columns), table.labels, customers, table.units.unique().sort().to_list())
+        return Records(table.matrix(columns), table.labels, piles=piles)
+    customers, names = table.units.rank("dense").to_numpy().astype(np.intp) - 1, table.units.unique().sort().to_list()
+    by_customer = np.empty(len(names), dtype=np.uint8)
+    by_customer[customers] = piles
+    return Records(table.matrix(columns), table.labels, customers, names, by_customer)
+
+
+def piles_of(table: "Conformed") -> Piles:
+    """Each row's pile, from its unit alone. It is known before any run is, so a large bank is stored by it."""
+    hashes = table.frame.hash_rows() if table.units is None else table.units.hash()
+    return np.asarray(hashes.to_numpy() >> 56, dtype=np.uint8)

@@ -7,7 +7,6 @@ from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,6 +20,8 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
     if len(opening := list(islice(items, 2))) < 2:  # starting a thread takes longer than scoring a row
         yield from map(work, opening)
         return
+    import polars as pl  # it knows a container's share of the cores; a bank that holds only arrays does without it
+
     threads = min(pl.thread_pool_size(), MOST_THREADS)
     # Once glibc has freed a block this large, it stops handing each batch's arrays back and faulting them in again.
     np.empty(31 * 2**20, dtype=np.uint8)

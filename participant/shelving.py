@@ -4,18 +4,19 @@ The copy is what runs read, so a file that changes or breaks later cannot cause 
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from participant.features.loading import load_with_table, number_names
-from participant.holdings import Holdings, records_of
-from participant.privacy.partitioned import Mapper, Partitioned, on_this_machine
+from participant.holdings import Holdings, piles_of, records_of
+from participant.privacy.partitioned import Partition, Partitioned, Runner, on_this_machine
 from participant.privacy.snapshot import Records
 from participant.tables import Conformed, Source, Table, read_batches
 from participant.tables.conforming import with_rows
@@ -25,10 +26,10 @@ from shared.schema import Column, Schema
 MEMORY_CELLS = 32_000_000  # about a million rows of 30 features
 SMALL_BYTES = 32 * 2**20  # files below this are never worth a second look
 BUFFER_CELLS = 16_000_000
-PARTITIONS = 256
+PARTITION_CELLS = 4_000_000
 
 # No column of a schema or a report can have these names.
-_LABEL, _UNIT, _EXTRA, _PARTITION = (f"\0{name}" for name in ("label", "unit", "extra ", "partition"))
+_LABEL, _UNIT, _EXTRA, _PILE = (f"\0{name}" for name in ("label", "unit", "extra ", "pile"))
 
 
 def is_large(source: Source) -> bool:
@@ -44,21 +45,22 @@ def is_large(source: Source) -> bool:
 
 @dataclass(frozen=True)
 class Shelf:
-    folders: tuple[Path, ...]  # one for each partition
+    parts: tuple[tuple[int, tuple[Path, ...]], ...]  # each partition's pile and files
     empty: Conformed  # the checked table with no rows: its schema, and what it lacks
     rows: int
     frauds: int
 
-    def holdings(self, mapper: Mapper = on_this_machine) -> Holdings:
-        return Holdings(self.empty.schema, partial(self.partitioned, mapper=mapper))
+    def holdings(self, runner: Runner = on_this_machine) -> Holdings:
+        return Holdings(self.empty.schema, partial(self.partitioned, runner=runner))
 
-    def partitioned(self, columns: Sequence[Column], mapper: Mapper = on_this_machine) -> Partitioned:
-        return Partitioned([partial(_records, self.empty, folder, tuple(columns)) for folder in self.folders], mapper)
+    def partitioned(self, columns: Sequence[Column], runner: Runner = on_this_machine) -> Partitioned:
+        read = partial(_records, self.empty, tuple(columns))
+        return Partitioned([Partition(pile, partial(read, pile, files)) for pile, files in self.parts], runner)
 
     def sample(self) -> tuple[Conformed, pl.DataFrame]:
         """As many whole units as fit in memory, with their extra columns, for the bank's own edition and report."""
-        share = MEMORY_CELLS / (self.rows * self.empty.frame.width)
-        return _read(self.empty, self.folders[: math.ceil(share * len(self.folders))])
+        count = math.ceil(len(self.parts) * MEMORY_CELLS / (self.rows * self.empty.frame.width))
+        return _read(self.empty, [file for _, files in self.parts[:count] for file in files])
 
 
 def shelve(
@@ -77,22 +79,31 @@ def shelve(
         for batch in with_rows(read_batches(source, number_names(schema, unit))):
             table, _ = load_with_table(batch, schema, unit)
             empty = empty if empty is not None else table.take(np.zeros(0, dtype=np.intp))
-            spread = pl.Series(np.arange(rows, rows + len(table))) if table.units is None else table.units.hash()
-            added = [pl.Series(_LABEL, table.labels), (spread % PARTITIONS).alias(_PARTITION)]
+            added = [pl.Series(_LABEL, table.labels), pl.Series(_PILE, piles_of(table))]
             added += [] if table.units is None else [table.units.alias(_UNIT)]
             added += [column.alias(_EXTRA + column.name) for column in extras(batch)]
             rows, frauds = rows + len(table), frauds + int(table.labels.sum())
             yield table.frame.with_columns(added)
 
+    files: defaultdict[int, list[tuple[Path, int]]] = defaultdict(list)
     for number, buffered in enumerate(_buffered(checked())):
-        for (partition,), frame in buffered.partition_by(_PARTITION, as_dict=True, include_key=False).items():
+        for (pile,), frame in buffered.partition_by(_PILE, as_dict=True, include_key=False).items():
+            files[pile].append((file := folder / f"{pile:03}-{number:06}.arrow", frame.height * frame.width))
             try:
-                (folder / f"{partition:03}").mkdir(exist_ok=True)
-                frame.write_ipc(folder / f"{partition:03}" / f"{number:06}.arrow")
+                frame.write_ipc(file)
             except (OSError, pl.exceptions.ComputeError) as error:
                 raise StorageError(f"the checked data cannot be kept in {folder} ({error}); make room there") from None
     assert empty is not None
-    return Shelf(tuple(sorted(folder.iterdir())), empty, rows, frauds)
+    # Equal rows share a pile, so one may be very large. Only a customer's rows must be read together.
+    most = PARTITION_CELLS if unit is None else math.inf
+    parts = tuple((pile, part) for pile in sorted(files) for part in _grouped(files[pile], most))
+    return Shelf(parts, empty, rows, frauds)
+
+
+def _grouped(files: list[tuple[Path, int]], most_cells: float) -> Iterator[tuple[Path, ...]]:
+    so_far = zip(files, accumulate(cells for _, cells in files), strict=True)
+    for _, group in groupby(so_far, lambda item: item[1] // most_cells):
+        yield tuple(file for (file, _), _ in group)
 
 
 def _buffered(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -107,9 +118,9 @@ def _buffered(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield pl.concat(waiting)
 
 
-def _read(empty: Conformed, folders: Sequence[Path]) -> tuple[Conformed, pl.DataFrame]:
+def _read(empty: Conformed, files: Sequence[Path]) -> tuple[Conformed, pl.DataFrame]:
     try:
-        frame = pl.concat(pl.read_ipc(file.read_bytes()) for folder in folders for file in sorted(folder.iterdir()))
+        frame = pl.concat(pl.read_ipc(file.read_bytes()) for file in files)
     except OSError as error:
         raise StorageError(f"the checked copy of the data is gone ({error}); restart the participant") from None
     table = replace(
@@ -121,5 +132,5 @@ def _read(empty: Conformed, folders: Sequence[Path]) -> tuple[Conformed, pl.Data
     return table, pl.DataFrame([it.alias(it.name.removeprefix(_EXTRA)) for it in frame if it.name.startswith(_EXTRA)])
 
 
-def _records(empty: Conformed, folder: Path, columns: Sequence[Column]) -> Records:
-    return records_of(_read(empty, [folder])[0], columns)
+def _records(empty: Conformed, columns: Sequence[Column], pile: int, files: Sequence[Path]) -> Records:
+    return records_of(_read(empty, files)[0], columns, pile)

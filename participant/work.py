@@ -16,7 +16,11 @@ from shared.queries.query import Query
 def perform(work: PaidWork, gate: Gate, terms: Terms, own: ReleasedCounts | None) -> dict[str, Noised]:
     if isinstance(work, Train):
         return train(work, gate, terms, own)
-    return {name: gate.sum(prepare(asked.query, own), asked.part, asked.mu2) for name, asked in work.requests.items()}
+    sums: dict[str, Noised] = {}
+    for part in {asked.part for asked in work.requests.values()}:
+        here = {name: (prepare(it.query, own), it.mu2) for name, it in work.requests.items() if it.part == part}
+        sums.update(zip(here, gate.sums(part, list(here.values())), strict=True))
+    return {name: sums[name] for name in work.requests}
 
 
 def prepare(query: Query, own: ReleasedCounts | None) -> BoundedSum:

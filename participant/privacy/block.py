@@ -10,6 +10,7 @@ from participant.privacy.draws import Digests
 from shared.arrays import Flags, Floats, Integers
 
 T = TypeVar("T")
+Notes = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,6 +21,7 @@ class Block:
     labels: Floats  # 1 for fraud, 0 for clean
     digests: Digests  # one per unit
     units: Integers | None = None  # each row's unit, ascending from 0; None where each row is its own unit
+    notes: Notes = field(default_factory=dict)  # a number or so for each row, kept even where the block is not
     _remembered: dict[str, tuple[object, Any]] = field(default_factory=dict)
 
     @property
@@ -48,7 +50,3 @@ class Block:
         if slot not in self._remembered or self._remembered[slot][0] != key:
             self._remembered[slot] = key, make()
         return cast(T, self._remembered[slot][1])
-
-    def recall(self, slot: str) -> tuple[object, Any] | None:
-        """The key and value now in a slot, for a query that can build on them."""
-        return self._remembered.get(slot)

@@ -1,14 +1,28 @@
-"""Training units made ready once for a run, and dealt into new batches for each epoch."""
+"""Training units made ready once for a run, and dealt into new batches for each epoch.
 
-from collections.abc import Callable, Iterator, Sequence
+Every unit lies in one of PILES piles, by a hash of that unit alone. An epoch puts the piles in a drawn order, gives
+each unit a drawn place within its pile, and cuts that line into batches. A large bank then needs only a pile at a time
+in memory. A small one deals in the same way, or one more unit could make it a large one and so move every other.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import groupby, pairwise
+from operator import itemgetter
+from typing import Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from participant.privacy.block import Block
 from participant.privacy.draws import Draws
 from shared.arrays import Integers
+
+T = TypeVar("T")
+Piles = NDArray[np.uint8]
+
+PILES = 256
 
 
 @dataclass(frozen=True)
@@ -20,10 +34,15 @@ class Preparation:
     piece_rows: int  # how many rows to work on at a time, to stay in the processor's cache
 
 
+class Dealer(Protocol):
+    def deal(self, epoch: int, count: int) -> Iterable[Iterable[Block]]:
+        """Each unit in one of `count` batches, by draws of its own. A batch may be empty, and is never drawn again."""
+
+
 class Deck:
-    def __init__(self, blocks: Sequence[Block], draws: Draws, preparation: Preparation) -> None:
+    def __init__(self, blocks: Iterable[Block], piles: Piles, draws: Draws, preparation: Preparation) -> None:
         self.key = preparation.key
-        self._draws = draws
+        self._piles, self._draws = piles, draws
         self._piece_rows = preparation.piece_rows
         made = [preparation.make(block, draws) for block in blocks]
         self._digests = np.concatenate([block.digests for block in made])
@@ -32,17 +51,22 @@ class Deck:
         np.concatenate([block.values for block in made], out=self._values)
         self._sizes = np.concatenate([block.by_unit(np.ones(block.rows)) for block in made]).astype(np.intp)
         self._starts = np.cumsum(self._sizes) - self._sizes
-        self._whole = list(self._pieces(np.arange(len(self._digests))))
 
     def deal(self, epoch: int, count: int) -> Iterator[list[Block]]:
-        """Each unit in one of `count` batches, by a draw of its own. A batch may be empty, and is never drawn again."""
+        return map(list, in_batches(self.numbered(epoch, count), count))
+
+    def numbered(self, epoch: int, count: int) -> Iterator[tuple[int, Block]]:
+        """Blocks with the numbers of their batches, which rise."""
         if count == 1:
-            yield self._whole
-            return
-        drawn = (self._draws.uniform("batch", epoch, self._digests) * count).astype(np.uint16)
+            return ((0, block) for block in self._whole)
+        places = (self._draws.uniform("batch", epoch, self._digests) * count).astype(np.intp)
+        drawn = ((turns(self._draws, epoch)[self._piles] * count + places) // PILES).astype(np.uint16)
         order = np.argsort(drawn, kind="stable")
-        for start, end in pairwise([0, *np.cumsum(np.bincount(drawn, minlength=count))]):
-            yield list(self._pieces(order[start:end]))
+        return ((batch, block) for batch, units in stretches(drawn[order]) for block in self._pieces(order[units]))
+
+    @cached_property
+    def _whole(self) -> list[Block]:
+        return list(self._pieces(np.arange(len(self._digests))))
 
     def _pieces(self, units: Integers) -> Iterator[Block]:
         step = max(1, self._piece_rows * len(self._digests) // max(len(self._labels), 1))
@@ -58,3 +82,25 @@ class Deck:
         is_range = rows[-1] - rows[0] + 1 == len(rows)
         values = self._values[rows[0] : rows[-1] + 1] if is_range else self._values.take(rows, axis=0)
         return Block(values, self._labels[rows], self._digests.take(units, axis=0), owners)
+
+
+def turns(draws: Draws, epoch: int) -> Integers:
+    """Each pile's place in the epoch."""
+    piles = np.arange(PILES, dtype=np.uint64).repeat(2).reshape(PILES, 2)
+    return np.argsort(draws.uniform("pile", epoch, piles))
+
+
+def stretches(rising: NDArray[np.integer]) -> Iterator[tuple[int, slice]]:
+    """Each number, and where it stands."""
+    starts = np.flatnonzero(np.diff(rising, prepend=-1)).tolist()
+    return ((int(rising[start]), slice(start, end)) for start, end in pairwise([*starts, len(rising)]))
+
+
+def in_batches(numbered: Iterable[tuple[int, T]], count: int) -> Iterator[Iterable[T]]:
+    """The items of each number below `count`. They are read as they are used, and are gone once the next batch is."""
+    done = 0
+    for number, items in groupby(numbered, itemgetter(0)):
+        yield from [()] * (number - done)
+        yield map(itemgetter(1), items)
+        done = number + 1
+    yield from [()] * (count - done)

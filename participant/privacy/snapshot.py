@@ -1,19 +1,20 @@
 """A bank's records as one run sees them: grouped into units, and split into training and holdout by its secret."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from participant.privacy.block import Block
-from participant.privacy.deck import Deck, Preparation
+from participant.privacy.deck import Dealer, Deck, Piles, Preparation
 from participant.privacy.draws import Digests, Draws, digest_names
 from shared.accounting import HOLDOUT_SHARE, Part
 from shared.arrays import Flags, Floats, Integers
 
 T = TypeVar("T")
+Load = Callable[[], list[Block]]  # reads as many units as fit in memory
 
 BLOCK_ROWS = 8192
 
@@ -24,70 +25,89 @@ class Records:
     labels: Flags
     customers: Integers | None = None  # each row's place in `customer_names`
     customer_names: Sequence[str] = ()
+    piles: Piles | None = None  # by unit; without them, the run draws its own
 
 
 class Snapshot:
     _deck: Deck | None = None
 
     def __init__(self, records: Records, secret: bytes) -> None:
-        records = replace(records, values=np.asfortranarray(records.values))  # or `take` copies it for every block
-        draws = Draws(secret)
-        starts = range(0, max(len(records.labels), 1), BLOCK_ROWS)
-        row_digests = np.concatenate([draws.digest_rows(records.values[at : at + BLOCK_ROWS]) for at in starts])
-        digests = row_digests if records.customers is None else digest_names(records.customer_names)
-        self._start(draws, _checksum(records, row_digests, digests, draws))
-        held_out = draws.uniform("holdout", 0, digests) < HOLDOUT_SHARE
-        self.held_out: Flags = held_out if records.customers is None else held_out[records.customers]  # by row
-        self._training = list(_cut(records, digests, ~held_out))
-        self._holdout = list(_cut(records, digests, held_out))
+        units = Units(records, Draws(secret))
+        self._start(units.draws, units.checksum())
+        self.held_out, self._piles = units.held_out_rows, units.training_piles
+        self._training, self._holdout = list(units.blocks("training")), list(units.blocks("holdout"))
 
     @property
     def fingerprint(self) -> str:
         """Changes with any value, label or customer, and not with the order of rows. It stays in the ledger."""
-        return hashlib.sha256(self.checksum.tobytes()).hexdigest()
+        return hashlib.sha256(self._checksum.tobytes()).hexdigest()
 
-    def over(self, part: Part, work: Callable[[list[Block]], T]) -> list[T]:
-        """The result of `work` on each of some lists of blocks, which together are the whole part."""
+    def over(self, part: Part, work: Callable[[Iterable[Block]], T]) -> Iterable[T]:
+        """The result of `work` on each of some series of blocks, which together are the whole part."""
         return [work(self.blocks(part))]
 
     def blocks(self, part: Part) -> list[Block]:
         return (self._training if part != "holdout" else []) + (self._holdout if part != "training" else [])
 
-    def deck(self, preparation: Preparation) -> Deck:
+    def training_loads(self) -> list[Load]:
+        return [lambda: self._training]
+
+    def deck(self, preparation: Preparation) -> Dealer:
         """The training units, ready for batches. Kept, since every round of a run asks for the same."""
         if self._deck is None or self._deck.key != preparation.key:
-            self._deck = Deck(self.blocks("training"), self.draws, preparation)
+            self._deck = Deck(self._training, self._piles, self.draws, preparation)
         return self._deck
 
     def _start(self, draws: Draws, checksum: Digests) -> None:
-        self.draws, self.checksum = draws, checksum
+        self.draws, self._checksum = draws, checksum
         self.carried: dict[str, Floats] = {}
 
 
-def _checksum(records: Records, row_digests: Digests, digests: Digests, draws: Draws) -> Digests:
-    """A sum over rows, so that those of a bank's partitions add up to the bank's."""
-    marked = row_digests ^ records.labels.astype(np.uint64)[:, None]
-    if records.customers is not None:
-        marked ^= digests[records.customers]
-    return np.asarray(draws.mix("fingerprint", marked).sum(axis=0))
+class Units:
+    """Some whole units, each with its digest and its part. These do not depend on which others are with it."""
 
+    def __init__(self, records: Records, draws: Draws) -> None:
+        # In any other order, `take` would copy all the values for every block.
+        self._records, self.draws = replace(records, values=np.asfortranarray(records.values)), draws
+        self._digests = self._digest_rows() if records.customers is None else digest_names(records.customer_names)
+        self._held_out = draws.uniform("holdout", 0, self._digests) < HOLDOUT_SHARE
 
-def _cut(records: Records, digests: Digests, chosen: Flags) -> Iterator[Block]:
-    """The chosen units, in blocks of about BLOCK_ROWS rows."""
-    customers = records.customers
-    if customers is None:
-        rows = np.flatnonzero(chosen)
-        cuts = np.arange(BLOCK_ROWS, len(rows), BLOCK_ROWS)
-    else:
-        rows = np.flatnonzero(chosen[customers])
-        rows = rows[np.argsort(customers[rows], kind="stable")]
-        owners = customers[rows]
-        cuts = np.unique(np.searchsorted(owners, owners[BLOCK_ROWS::BLOCK_ROWS]))
-    for piece in np.split(rows, cuts):
-        values = np.take(records.values.T, piece, axis=1).T
-        labels = records.labels[piece].astype(np.float64)
+    @property
+    def held_out_rows(self) -> Flags:
+        return self._held_out if self._records.customers is None else self._held_out[self._records.customers]
+
+    @property
+    def training_piles(self) -> Piles:
+        piles = self._records.piles
+        return (self._digests[:, 0].astype(np.uint8) if piles is None else piles)[~self._held_out]
+
+    def checksum(self) -> Digests:
+        """A sum over rows, so that those of a bank's partitions add up to the bank's."""
+        customers = self._records.customers
+        marked = self._digests if customers is None else self._digest_rows() ^ self._digests[customers]
+        marked = marked ^ self._records.labels.astype(np.uint64)[:, None]
+        return np.asarray(self.draws.mix("fingerprint", marked).sum(axis=0))
+
+    def blocks(self, part: Part) -> Iterator[Block]:
+        """Of about BLOCK_ROWS rows each; there is at least one."""
+        records, customers = self._records, self._records.customers
+        rows = np.flatnonzero((self.held_out_rows == (part == "holdout")) | (part == "all"))
         if customers is None:
-            yield Block(values, labels, digests[piece])
+            cuts = np.arange(BLOCK_ROWS, len(rows), BLOCK_ROWS)
         else:
-            present, units = np.unique(customers[piece], return_inverse=True)
-            yield Block(values, labels, digests[present], units)
+            rows = rows[np.argsort(customers[rows], kind="stable")]
+            owners = customers[rows]
+            cuts = np.unique(np.searchsorted(owners, owners[BLOCK_ROWS::BLOCK_ROWS]))
+        for piece in np.split(rows, cuts):
+            values = np.take(records.values.T, piece, axis=1).T
+            labels = records.labels[piece].astype(np.float64)
+            if customers is None:
+                yield Block(values, labels, self._digests.take(piece, axis=0))
+            else:
+                present, units = np.unique(customers[piece], return_inverse=True)
+                yield Block(values, labels, self._digests[present], units)
+
+    def _digest_rows(self) -> Digests:
+        values = self._records.values
+        starts = range(0, max(len(values), 1), BLOCK_ROWS)
+        return np.concatenate([self.draws.digest_rows(values[at : at + BLOCK_ROWS]) for at in starts])

@@ -55,15 +55,14 @@ def split_histograms(query: SplitHistograms, block: Block, own: ReleasedCounts |
 def _errors(query: Residuals, block: Block, own: ReleasedCounts | None) -> Floats:
     """(residual, weighted variance) × rows."""
     keys, model = query.tree_keys, query.model
-
-    def totals() -> Floats:
-        known, before = block.recall("tree-totals") or ((), 0.0)
-        if not isinstance(known, tuple) or keys[: len(known)] != known:
-            known, before = (), 0.0
-        return np.asarray(before + Forest(model.trees[len(known) :], model.inputs).total(block.values))
+    known, key, totals = block.notes.get("tree-totals", (0, keys[0], 0.0))
+    if keys[known : known + 1] != [key]:
+        known, totals = 0, 0.0
+    totals = totals + Forest(model.trees[known:], model.inputs).total(block.values)
+    block.notes["tree-totals"] = len(model.trees), keys[-1], totals
 
     offset = own.offset(query.fraud_rate) if own and query.fraud_rate else 0.0
-    probabilities = sigmoid(model.base + offset + block.remember("tree-totals", keys, totals))
+    probabilities = sigmoid(model.base + offset + totals)
     return np.stack([block.labels - probabilities, query.variance_weight * probabilities * (1 - probabilities)])
 
 

@@ -12,6 +12,7 @@ from participant.privacy.clipping import BoundedSum, clip
 from participant.privacy.deck import Preparation
 from participant.privacy.draws import Draws
 from participant.privacy.gate import MAX_STEPS, Batch, Gate, Noised
+from participant.privacy.snapshot import Load
 from participant.training.descent import Gradient, descend
 from participant.training.free import exact_gradients
 from participant.training.gradient import gradient, piece_rows
@@ -82,8 +83,8 @@ def preparation_for(work: Train, own: ReleasedCounts) -> Preparation:
 
 
 def _without_privacy(work: Train, gate: Gate, steer: Floats | float) -> dict[str, Floats]:
-    def fit(blocks: list[Block], draws: Draws) -> Floats:
-        descent = descend(work, exact_gradients(work, blocks, draws), steer)
+    def fit(loads: list[Load], draws: Draws) -> Floats:
+        descent = descend(work, exact_gradients(work, loads, draws), steer)
         return np.append(descent.update, descent.mean_gradient)
 
     update, mean_gradient = np.split(gate.update(fit, math.inf, 2 * work.network.size, work.mu2), 2)
@@ -96,8 +97,8 @@ def _as_institution(work: Train, gate: Gate) -> dict[str, Floats]:
         raise Declined("an institution releases its update alone, and no gradient")
     bit = work.clip * BIT_SCALE
 
-    def fit(blocks: list[Block], draws: Draws) -> Floats:
-        update = descend(work, exact_gradients(work, blocks, draws)).update
+    def fit(loads: list[Load], draws: Draws) -> Floats:
+        update = descend(work, exact_gradients(work, loads, draws)).update
         within = 1.0 if np.linalg.norm(update) <= work.clip else -1.0
         return np.append(clip(update, work.clip), within * bit * work.asks_within_clip)
 

@@ -94,9 +94,9 @@ class _Stack:
     """
 
     def __init__(self, terms: Sequence[Term], places: Integers) -> None:
-        kind = type(terms[places[0, 0]])
+        kind = type(terms[int(places[0, 0])])
         settings: dict[str, Any] = {
-            name: np.array([getattr(terms[place], name) for place in places.flat]).reshape(*places.shape, 1)
+            name: np.array([getattr(terms[place], name) for place in map(int, places.flat)]).reshape(*places.shape, 1)
             for name in kind.model_fields
         }
         inputs = settings["input"][0, :, 0]

@@ -81,7 +81,7 @@ class Blank(Term):
     kind: Literal["blank"] = "blank"
 
     def shape(self, column: Floats) -> Floats:
-        return np.isnan(column) * np.ones_like(self.offset)  # a stack's terms each need an array of their own
+        return np.where(np.isnan(column), np.ones_like(self.offset), 0.0)  # in a stack, as many rows as offsets
 
 
 def _within(column: Floats, origin: float, unit: float, low: float, high: float) -> Floats:

@@ -5,6 +5,7 @@ sort the rows, and whose values say how much of the clip each leaf gets. A custo
 rows' norms.
 """
 
+import hashlib
 import math
 from functools import cached_property
 from itertools import accumulate
@@ -47,9 +48,10 @@ class Residuals(Query):
         return Forest(self.probes, self.model.inputs)
 
     @cached_property
-    def tree_keys(self) -> tuple[str, ...]:
-        """Equal keys are equal trees. A bank keeps its rows' margins under them, from one round to the next."""
-        return tuple(tree.model_dump_json() for tree in self.model.trees)
+    def tree_keys(self) -> list[bytes]:
+        """A name for the first n trees, for n from 0. A bank keeps its rows' margins under it for the next round."""
+        trees = (tree.model_dump_json().encode() for tree in self.model.trees)
+        return list(accumulate(trees, lambda key, tree: hashlib.sha256(key + tree).digest(), initial=b""))
 
     def _pieces(self, released: Floats, sizes: list[int]) -> list[Floats]:
         unweighted = released.reshape(2, -1) / [[1.0], [self.variance_weight]]

@@ -1,6 +1,7 @@
 import os
 import signal
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,22 +12,26 @@ from distributed import LocalCluster
 import fedvigil
 from participant.cluster import Cluster
 from participant.features import load
-from participant.holdings import records_of
+from participant.holdings import piles_of, records_of
+from participant.privacy.deck import Preparation
 from participant.privacy.gate import Gate
 from participant.privacy.partitioned import Partitioned, PartitionedSnapshot
 from participant.privacy.snapshot import Snapshot
 from participant.shelving import is_large, shelve
-from participant.tables import Source
+from participant.tables import Source, from_frame
 from participant.work import prepare
 from shared.accounting import Cost
 from shared.errors import DataError
 from shared.models.encoder import Encoder
 from shared.models.encoder_terms import Slope
 from shared.models.linear import LinearModel
+from shared.models.tree import Split, Tree
+from shared.models.trees import TreeModel
 from shared.options.run import RunOptions
 from shared.protocol.terms import Terms
 from shared.queries.counts import Counts
 from shared.queries.newton import Gradient
+from shared.queries.trees import LeafSums
 from shared.schema import Column, Schema
 
 SCHEMA = Schema(label="fraud", columns=(Column(name="amount"), Column(name="channel", kind="category")))
@@ -34,12 +39,16 @@ ENCODER = Encoder(terms=(Slope(input=0, centre=50, spread=30),))
 MODEL = LinearModel(inputs=SCHEMA.columns, encoder=ENCODER, weights=(0.5,), intercept=-2)
 QUERIES = [Counts(), Gradient(model=MODEL, scales=(1, 1), clip=0.5)]
 
+OTHER_RUNS = [{"model": "logistic"}, {"model": "mlp", "privacy": False}, {"model": "trees"}]
+
 
 @pytest.fixture
 def source(tmp_path, monkeypatch):
     """A table that counts as large, and is read in several batches."""
-    for name, small in {"MEMORY_CELLS": 6000, "SMALL_BYTES": 0, "BUFFER_CELLS": 10_000, "PARTITIONS": 8}.items():
+    for name, small in {"MEMORY_CELLS": 6000, "SMALL_BYTES": 0, "BUFFER_CELLS": 12_000}.items():
         monkeypatch.setattr(f"participant.shelving.{name}", small)
+    for module in ("holdings", "shelving"):  # fewer piles are fewer files to read
+        monkeypatch.setattr(f"participant.{module}.piles_of", lambda table: piles_of(table) & 0b11100000)
     monkeypatch.setattr("participant.tables.reading.PARQUET_BATCH_ROWS", 1000)
     random = np.random.default_rng(0)
     amount = random.lognormal(4, 1, 6000)
@@ -50,26 +59,69 @@ def source(tmp_path, monkeypatch):
     return Source(path=tmp_path / "bank.parquet")
 
 
-def sums(snapshot):
+def sums(snapshot, queries=QUERIES):
     """What the gate adds its noise to, and how often it does so."""
     terms = Terms(run="0" * 16, agreed_schema=SCHEMA, options=RunOptions(), banks=("bank",))
     gate, exact = Gate(snapshot, terms, Cost.on("all", 1.0)), []
     gate._add_noise = lambda values, *settings: exact.append(values)
-    for query in QUERIES:
-        for part in ("training", "holdout"):
-            gate.sum(prepare(query, None), part, 0.01)
-    return np.array(exact)
+    for part in ("training", "holdout"):
+        gate.sums(part, [(prepare(query, None), 0.01) for query in queries])
+    return np.concatenate(exact)
+
+
+def both_ways(source, folder, unit):
+    whole = Snapshot(records_of(load(source, SCHEMA, unit), SCHEMA.columns), b"secret")
+    shelf = shelve(source, SCHEMA, unit, folder / "shelf")
+    source.path.unlink()  # runs read the checked copy
+    assert (shelf.rows, len({pile for pile, _ in shelf.parts})) == (6000, 8)
+    return whole, PartitionedSnapshot(shelf.partitioned(SCHEMA.columns), b"secret")
 
 
 @pytest.mark.parametrize("unit", [None, "customer"])
 def test_partitions_give_the_sums_and_the_fingerprint_of_the_whole(source, tmp_path, unit):
-    whole = Snapshot(records_of(load(source, SCHEMA, unit), SCHEMA.columns), b"secret")
-    shelf = shelve(source, SCHEMA, unit, tmp_path / "shelf")
-    source.path.unlink()  # runs read the checked copy
-    parted = PartitionedSnapshot(shelf.partitioned(SCHEMA.columns), b"secret")
-    assert (shelf.rows, len(shelf.folders)) == (6000, 8)
+    whole, parted = both_ways(source, tmp_path, unit)
     assert parted.fingerprint == whole.fingerprint
     np.testing.assert_allclose(sums(parted), sums(whole), rtol=1e-11)
+
+
+@pytest.mark.parametrize("unit", [None, "customer"])
+@pytest.mark.parametrize("count", [1, 7, 1000])
+def test_growing_too_large_for_memory_moves_no_unit_to_another_batch(source, tmp_path, monkeypatch, unit, count):
+    monkeypatch.setattr("participant.shelving.PARTITION_CELLS", 1500)  # so that a pile of rows has several
+    as_they_are = Preparation(key=None, make=lambda block, draws: block, piece_rows=50)
+
+    def batches(snapshot):
+        dealt = snapshot.deck(as_they_are).deal(3, count)
+        return [sorted(amount for block in batch for amount in block.values[:, 0]) for batch in dealt]
+
+    whole, parted = map(batches, both_ways(source, tmp_path, unit))
+    assert parted == whole
+    assert (len(whole), sum(map(len, whole))) == (count, pytest.approx(4800, rel=0.1))
+
+
+@pytest.mark.parametrize("unit", [None, "customer"])
+def test_a_units_pile_is_the_same_in_any_company(unit):
+    columns = {"amount": [1.5, None, float("nan"), -0.0] * 50, "channel": ["web", None, "b" * 40, "", "x"] * 40}
+    table = load(from_frame(pl.DataFrame(columns | {"fraud": 0, "customer": np.arange(200) % 70})), SCHEMA, unit)
+    piles = piles_of(table)
+    assert [piles_of(table.take(np.array([row])))[0] for row in range(len(table))] == piles.tolist()
+    assert len(set(piles)) > 8
+
+
+def test_very_many_equal_rows_are_not_read_at_once(source, tmp_path, monkeypatch):
+    monkeypatch.setattr("participant.shelving.PARTITION_CELLS", 1)
+    pl.read_parquet(source.path).with_columns(amount=1.0, channel=pl.lit("web")).write_parquet(source.path)
+    partitions = shelve(source, SCHEMA, None, tmp_path / "shelf").partitioned(SCHEMA.columns).partitions
+    assert [len(partition.read().labels) for partition in partitions] == [3000, 3000]
+
+
+def test_margins_that_partitions_keep_between_rounds_do_not_change_their_answers(source, tmp_path):
+    whole, parted = both_ways(source, tmp_path, None)
+    stumps = [Tree(splits=[Split(0, 0, threshold)], values=[-1, 1]) for threshold in (30, 60, 90)]
+    for trees in (stumps[:1], stumps, stumps[1:]):
+        model = TreeModel(inputs=SCHEMA.columns, base=-1, trees=trees, typical=(None, None))
+        query = LeafSums(model=model, probes=stumps, clip=1)
+        np.testing.assert_allclose(sums(parted, [query]), sums(whole, [query]), rtol=1e-9)
 
 
 def test_a_fault_in_a_late_batch_is_named_before_going_online(source, tmp_path):
@@ -79,11 +131,12 @@ def test_a_fault_in_a_late_batch_is_named_before_going_online(source, tmp_path):
         shelve(source, SCHEMA, None, tmp_path / "shelf")
 
 
-@pytest.mark.parametrize("options", [{}, {"model": "logistic", "editions": False}, {"processes": True}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"processes": True}, *OTHER_RUNS], ids=str)
 def test_a_large_bank_trains_beside_a_small_one(source, tmp_path, options):
     frame = pl.read_parquet(source.path)
     assert is_large(source)
-    settings = {"label": "fraud", "unit": "customer", "epsilon": 8, "rounds": 4, **options}
+    settings = {"label": "fraud", "unit": "customer", "rounds": 4, "editions": "model" not in options, **options}
+    settings |= {} if "privacy" in options else {"epsilon": 8}
     result = fedvigil.simulate([source, frame.head(1000)], out=tmp_path / "run", **settings)
     for model in (result.model, *result.bank_models):
         scores = fedvigil.load_model(model).predict_proba(frame)[:, 1]
@@ -97,11 +150,11 @@ def test_a_dask_cluster_gives_the_same_sums_also_when_a_worker_is_killed(source,
     marker = tmp_path / "has-died"
     marker.touch()
 
-    def dying_once(partition):
+    def dying_once(read):
         if not marker.exists():
             marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return partition()
+        return read()
 
     settings = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
     with (
@@ -109,7 +162,8 @@ def test_a_dask_cluster_gives_the_same_sums_also_when_a_worker_is_killed(source,
         closing(Cluster(workers.scheduler_address)) as cluster,
     ):
         *first, last = shelf.partitioned(SCHEMA.columns).partitions
-        snapshot = PartitionedSnapshot(Partitioned([*first, partial(dying_once, last)], cluster), b"secret")
+        dying = replace(last, read=partial(dying_once, last.read))
+        snapshot = PartitionedSnapshot(Partitioned([*first, dying], cluster), b"secret")
         np.testing.assert_array_equal(sums(snapshot), local)
         marker.unlink()
         np.testing.assert_array_equal(sums(snapshot), local)

@@ -58,7 +58,7 @@ def test_noise_follows_from_nothing_that_the_coordinator_knows_or_the_ledger_kee
 def test_releases_lie_on_a_fine_grid_that_the_sensitivity_covers(mu2):
     query = prepare(NOISE_ALONE, None)
     mechanism = make_terms().mechanism(query.bound, query.length, mu2)
-    steps = open_gate("customer").sum(query, "all", mu2) / mechanism.grid
+    steps = open_gate("customer").sums("all", [(query, mu2)])[0] / mechanism.grid
     assert (steps == np.rint(steps)).all()
     assert math.log2(mechanism.grid).is_integer()
     assert mechanism.grid <= mechanism.sigma * 2**-20
@@ -67,8 +67,11 @@ def test_releases_lie_on_a_fine_grid_that_the_sensitivity_covers(mu2):
 
 def test_every_way_through_the_gate_is_paid_from_the_tasks_allowance():
     ways = {
-        "row": [lambda gate: gate.sum(COUNTS, "training", 0.6), lambda gate: gate.epoch(AS_THEY_ARE, 0, 2, 0.6)],
-        "institution": [lambda gate: gate.update(lambda blocks, draws: np.ones(2), 1.0, 2, 0.6)],
+        "row": [
+            lambda gate: gate.sums("training", [(COUNTS, 0.6)]),
+            lambda gate: gate.epoch(AS_THEY_ARE, 0, 2, 0.6),
+        ],
+        "institution": [lambda gate: gate.update(lambda loads, draws: np.ones(2), 1.0, 2, 0.6)],
     }
     for unit, calls in ways.items():
         for call in calls:
@@ -77,10 +80,15 @@ def test_every_way_through_the_gate_is_paid_from_the_tasks_allowance():
                 call(gate)
 
 
+def test_queries_that_share_a_pass_are_each_paid_for():
+    with pytest.raises(Declined, match="more than it declared"):
+        open_gate(mu2=1).sums("training", [(COUNTS, 0.6), (COUNTS, 0.6)])
+
+
 def test_an_epoch_serves_each_unit_once_and_each_batch_once():
     batches = list(open_gate().epoch(AS_THEY_ARE, 0, 5, 1e4))
     served = sum(batch(COUNTS) for batch in batches)
-    assert served == pytest.approx(open_gate().sum(COUNTS, "training", 1e4), abs=0.3)
+    assert served == pytest.approx(open_gate().sums("training", [(COUNTS, 1e4)])[0], abs=0.3)
     with pytest.raises(IndexError):
         batches[0](COUNTS)
 
@@ -88,7 +96,7 @@ def test_an_epoch_serves_each_unit_once_and_each_batch_once():
 @pytest.mark.parametrize("unit", ["row", "customer"])
 def test_free_training_and_so_ordinary_smote_is_refused_for_units_below_the_institution(unit):
     with pytest.raises(Declined, match="no guarantee"):
-        open_gate(unit).update(lambda blocks, draws: pytest.fail("it was shown the records"), 1.0, 2, 1.0)
+        open_gate(unit).update(lambda loads, draws: pytest.fail("it was shown the records"), 1.0, 2, 1.0)
 
 
 def test_an_institutions_batches_do_not_pass_for_separate_units():
@@ -98,7 +106,7 @@ def test_an_institutions_batches_do_not_pass_for_separate_units():
 
 @pytest.mark.parametrize(("update", "expected"), [((30, 40), (0.6, 0.8)), ((np.nan, 1), (0, 0)), ((np.inf, 1), (0, 0))])
 def test_an_institutions_update_is_clipped_whole_and_counts_as_zero_unless_finite(update, expected):
-    released = open_gate("institution").update(lambda blocks, draws: np.array(update, float), 1.0, 2, 1e4)
+    released = open_gate("institution").update(lambda loads, draws: np.array(update, float), 1.0, 2, 1e4)
     assert released == pytest.approx(expected, abs=0.15)
 
 
@@ -107,7 +115,7 @@ def test_a_unit_whose_contribution_is_not_finite_counts_as_zero(norm):
     def frauds_overflow(block):
         return Contributions(np.where(block.labels, norm, 1.0), COUNTS.contribute(block).total)
 
-    released = open_gate().sum(BoundedSum(frauds_overflow, 1.0, 2), "all", 1e4)
+    released = open_gate().sums("all", [(BoundedSum(frauds_overflow, 1.0, 2), 1e4)])[0]
     assert released == pytest.approx([np.sum(~make_records("row").labels), 0], abs=0.1)
 
 
@@ -115,7 +123,7 @@ def test_a_customer_counts_once_however_many_rows_they_have_and_wherever_those_a
     rows = 5 * BLOCK_ROWS
     records = Records(np.random.default_rng(0).random((rows, 4)), np.arange(rows) % 2 == 0)
     records = replace(records, customers=np.arange(rows) % 3, customer_names=["a", "b", "c"])
-    assert open_gate("customer", records).sum(COUNTS, "all", 1e4) == pytest.approx([1.5, 1.5], abs=0.1)
+    assert open_gate("customer", records).sums("all", [(COUNTS, 1e4)])[0] == pytest.approx([1.5, 1.5], abs=0.1)
 
 
 @pytest.mark.parametrize(("unit", "parts_add_up"), [("row", False), ("customer", False), ("institution", True)])
