@@ -88,9 +88,9 @@ def shelve(
     files: defaultdict[int, list[tuple[Path, int]]] = defaultdict(list)
     for number, buffered in enumerate(_buffered(checked())):
         for (pile,), frame in buffered.partition_by(_PILE, as_dict=True, include_key=False).items():
-            files[pile].append((file := folder / f"{pile:03}-{number:06}.arrow", frame.height * frame.width))
+            files[pile].append((file := folder / f"{pile:03}-{number:06}.arrows", frame.height * frame.width))
             try:
-                frame.write_ipc(file)
+                frame.write_ipc_stream(file)  # a small one opens several times as quickly as an IPC file
             except (OSError, pl.exceptions.ComputeError) as error:
                 raise StorageError(f"the checked data cannot be kept in {folder} ({error}); make room there") from None
     assert empty is not None
@@ -120,7 +120,7 @@ def _buffered(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 def _read(empty: Conformed, files: Sequence[Path]) -> tuple[Conformed, pl.DataFrame]:
     try:
-        frame = pl.concat(pl.read_ipc(file.read_bytes()) for file in files)
+        frame = pl.concat(pl.read_ipc_stream(file) for file in files)
     except OSError as error:
         raise StorageError(f"the checked copy of the data is gone ({error}); restart the participant") from None
     table = replace(

@@ -17,13 +17,14 @@ def sigmoid(margins: Floats) -> Floats:
     return 1.0 / (1.0 + np.exp(np.minimum(-margins, 700.0)))
 
 
-def coarse(values: Floats, axis: int, out: Floats | None = None) -> Floats:
+def coarse(values: Floats, axis: int, out: Floats | None = None, bound: float | None = None) -> Floats:
     """Rounded to 21 bits below the largest value along `axis`, so that a dot product of two such vectors is exact.
 
     BLAS rounds a row differently according to its place in a matrix, and one unit's presence moves every later row.
     A task could put a threshold inside that rounding. An exact sum, of up to 2048 products, is the same in any order.
+    A known `bound` on the values stands in for the largest, and saves looking for it.
     """
-    largest = np.abs(values).max(axis, keepdims=True, initial=1e-100)
+    largest = np.abs(values).max(axis, keepdims=True, initial=1e-100) if bound is None else bound
     shift = np.ldexp(1.5, np.frexp(largest)[1] + 52 - 21)
     rounded: Floats = np.add(values, shift, out=out)
     rounded -= shift

@@ -10,6 +10,7 @@ from participant.privacy.draws import Digests
 from shared.arrays import Flags, Floats, Integers
 
 T = TypeVar("T")
+Array = TypeVar("Array", Floats, Flags)
 Notes = dict[str, Any]
 
 
@@ -34,7 +35,7 @@ class Block:
             return per_row
         return np.bincount(self.units, per_row, len(self.digests)).astype(np.float64, copy=False)
 
-    def by_row(self, per_unit: Floats) -> Floats:
+    def by_row(self, per_unit: Array) -> Array:
         return per_unit if self.units is None else per_unit[self.units]
 
     def only(self, chosen: Flags) -> "Block":

@@ -6,7 +6,7 @@ would be that of all of them. AES is the keyed hash because it runs over a whole
 
 import hashlib
 import hmac
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,19 +30,28 @@ class Draws:
         return (self.mix(f"{purpose}/{epoch}", digests)[:, 0] >> np.uint64(11)) * 2.0**-53
 
     def mix(self, purpose: str, digests: Digests) -> Digests:
-        # ECB is meant: each 16-byte block goes through the same keyed permutation, apart from all others.
-        cipher = Cipher(algorithms.AES(self.key(purpose)), modes.ECB()).encryptor()
-        return np.frombuffer(cipher.update(digests.tobytes()), dtype=np.uint64).reshape(-1, 2)
+        return self._permutation(purpose)(digests)
 
     def digest_rows(self, values: Floats) -> Digests:
         """Name each row by its features: a CBC-MAC, two columns at a time."""
-        state = np.zeros((len(values), 2), dtype=np.uint64)
-        for first in range(0, values.shape[1], 2):
-            pair = np.zeros((len(values), 2))
-            pair[:, : values.shape[1] - first] = values[:, first : first + 2]
-            pair[np.isnan(pair)] = np.nan  # a blank has many bit patterns
-            state = self.mix("row", state ^ pair.view(np.uint64))
+        columns = np.where(np.isnan(values), np.nan, values).T.view(np.uint64)  # a blank has many bit patterns
+        state, permute = np.zeros((len(values), 2), dtype=np.uint64), self._permutation("row")
+        for first in range(0, len(columns), 2):
+            for half, column in zip(state.T, columns[first : first + 2], strict=False):
+                half ^= column
+            state = permute(state)
         return state
+
+    def _permutation(self, purpose: str) -> Callable[[Digests], Digests]:
+        # ECB is meant: each 16-byte block goes through the same keyed permutation, apart from all others.
+        cipher = Cipher(algorithms.AES(self.key(purpose)), modes.ECB()).encryptor()
+
+        def permute(digests: Digests) -> Digests:
+            mixed = np.empty((len(digests) + 1, 2), dtype=np.uint64)  # the cipher wants a block to spare
+            cipher.update_into(digests.ravel().view(np.uint8).data, mixed.ravel().view(np.uint8).data)
+            return mixed[:-1]
+
+        return permute
 
 
 def digest_names(names: Iterable[str]) -> Digests:

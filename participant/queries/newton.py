@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 
 from participant.privacy.block import Block
@@ -11,8 +13,11 @@ def gradient(query: Gradient, block: Block, own: ReleasedCounts | None) -> Contr
     design, scales = _design(query, block), np.array(query.scales)
     residuals = block.labels - _probabilities(query, design, own)
     if block.units is None:
-        squeezed_out = (1 - query.squeeze**2) * ((query.axis * scales) @ design) ** 2
-        norms = np.abs(residuals) * np.sqrt(_squared_norms(design, scales) - squeezed_out)
+        norms = np.abs(residuals) * _longest(query)
+        near = np.flatnonzero(~(norms <= query.clip))  # only these can be clipped, and need their true norms
+        terms = design.take(near, axis=1)
+        squeezed_out = (1 - query.squeeze**2) * ((query.axis * scales) @ terms) ** 2
+        norms[near] = np.abs(residuals[near]) * np.sqrt(_squared_norms(terms, scales) - squeezed_out)
         return Contributions(
             norms, lambda factors: query.stretched(scales * (design @ (factors * residuals)), query.squeeze)
         )
@@ -31,7 +36,10 @@ def curvature(query: Curvature, block: Block, own: ReleasedCounts | None) -> Con
         weighted = design * np.sqrt(factors * variances)
         return query.pack(weighted @ weighted.T * np.outer(scales, scales))
 
-    return Contributions.of_rows(block, variances * _squared_norms(design, scales), total)
+    norms = variances * _longest(query) ** 2
+    near = np.flatnonzero(block.by_row(~(block.by_unit(norms) <= query.clip)))
+    norms[near] = variances[near] * _squared_norms(design.take(near, axis=1), scales)
+    return Contributions.of_rows(block, norms, total)
 
 
 def _design(query: Derivative, block: Block) -> Floats:
@@ -44,7 +52,7 @@ def _design(query: Derivative, block: Block) -> Floats:
         design[0] = 1.0
         for rows in encoder.pieces(block.rows):
             encoder.design(block.values[rows], out=design[1:, rows].T)
-            coarse(design[:, rows], 0, out=design[:, rows])
+            coarse(design[:, rows], 0, out=design[:, rows], bound=encoder.reach and max(encoder.reach, 1.0))
         return design
 
     return block.remember("newton", encoder.key, build)
@@ -53,6 +61,12 @@ def _design(query: Derivative, block: Block) -> Floats:
 def _probabilities(query: Derivative, design: Floats, own: ReleasedCounts | None) -> Floats:
     offset = own.offset(query.fraud_rate) if own and query.fraud_rate else 0.0
     return sigmoid(coarse(np.array([query.model.intercept + offset, *query.model.weights]), 0) @ design)
+
+
+def _longest(query: Derivative) -> float:
+    """No row's u is longer, since the encoder keeps its terms within its reach. The margin covers their rounding."""
+    reach, (first, *rest) = query.model.encoder.reach, query.scales
+    return math.inf if reach is None else math.hypot(first, (1.01 * reach + 0.001) * max(rest))
 
 
 def _squared_norms(design: Floats, scales: Floats) -> Floats:
