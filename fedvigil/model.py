@@ -38,7 +38,9 @@ class FraudModel:
 
     def explain(self, frame: Any, reasons: int = 3) -> pl.DataFrame:
         """The columns that `fedvigil score` writes."""
-        return Scorer(self.file, self.threshold).score(from_frame(frame), reasons)
+        if self.threshold != self._scorer.threshold:
+            self._scorer = Scorer(self.file, self.threshold)
+        return self._scorer.score(from_frame(frame), reasons)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, Tags, TargetTags

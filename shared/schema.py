@@ -79,10 +79,13 @@ class Column(Message):
         return {category: code for code, category in enumerate(sorted(map(fold, self.categories or ())))}
 
 
+Inputs = Annotated[tuple[Column, ...], Field(min_length=1, max_length=MAX_COLUMNS)]
+
+
 class Schema(Message):
     format: Literal[1] = 1
     label: Text
-    columns: tuple[Column, ...] = Field(min_length=1, max_length=MAX_COLUMNS)
+    columns: Inputs
     label_meaning: str | None = Field(None, max_length=1000, description="What the banks agree to label as 1.")
     recipe: Recipe | None = Field(None, description="How the columns are made from a transaction log.")
 

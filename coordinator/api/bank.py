@@ -46,7 +46,7 @@ async def poll(poll: Poll, bank: Member, request: Request) -> Assignment:
     changes: Changes = state.changes
     if time.monotonic() - state.seen.get(bank.name, -SEEN_EVERY_SECONDS) >= SEEN_EVERY_SECONDS:
         state.seen[bank.name] = time.monotonic()
-        await run_in_threadpool(mark_seen, state.database, bank.name)
+        await run_in_threadpool(state.database.write_with_others, partial(mark_seen, bank=bank.name))
     return await changes.until(partial(assignment, state.database, bank.name, poll), poll.wait)
 
 

@@ -2,17 +2,20 @@
 
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from shared.errors import SettingsError, StorageError
 from shared.signing import Signer
+
+T = TypeVar("T")
 
 # "tasks" wakes whoever polls; "rounds" wakes the engine.
 Topic = Literal["tasks", "rounds"]
@@ -52,6 +55,13 @@ class Transaction:
         self.topics.update(topics)
 
 
+@dataclass
+class _Job(Generic[T]):
+    work: Callable[[Transaction], T]
+    is_taken: bool = False
+    results: list[T] = field(default_factory=list)  # its one result, once that is committed
+
+
 class Database:
     def __init__(self, location: str | Path, signer: Signer | None = None) -> None:
         """`location` is a SQLite file or a URL. Without the key that signs audit events, it can only be read."""
@@ -60,6 +70,8 @@ class Database:
         self.dialect = self.engine.dialect.name
         self.listeners: list[Callable[[Topic], None]] = []
         self._turn = threading.Lock()  # SQLite's own way to wait for its lock is to sleep
+        self._jobs: deque[_Job[Any]] = deque()
+        self._gathering = threading.Lock()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -94,6 +106,27 @@ class Database:
                     connection.exec_driver_sql(f"NOTIFY {CHANNEL}, '{topic}'")
             connection.commit()
         self.tell(*transaction.topics)
+
+    def write_with_others(self, work: Callable[[Transaction], T]) -> T:
+        """Callers that are waiting at the same time share one transaction, and so one flush to the disk.
+
+        If it fails, each tries alone, so that one's fault is not another's. `work` must be safe to repeat.
+        """
+        self._jobs.append(own := _Job(work))
+        with self._gathering:
+            if not own.is_taken:
+                jobs = [self._jobs.popleft() for _ in range(len(self._jobs))]
+                for job in jobs:
+                    job.is_taken = True
+                with suppress(Exception):
+                    with self.write() as transaction:
+                        results = [job.work(transaction) for job in jobs]
+                    for job, result in zip(jobs, results, strict=True):
+                        job.results.append(result)
+        if own.results:
+            return own.results[0]
+        with self.write() as transaction:
+            return work(transaction)
 
     def tell(self, *topics: Topic) -> None:
         for topic in topics:

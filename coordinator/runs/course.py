@@ -10,7 +10,7 @@ from coordinator.aggregation.combine import Finding, combine
 from coordinator.aggregation.suspicion import Suspicion
 from coordinator.learners.learner import Aggregate, Context, Outbox, Stage, Step
 from coordinator.learners.registry import LEARNERS
-from coordinator.runs.voices import read, voices
+from coordinator.runs.readings import read, senders
 from shared.accounting import Cost
 from shared.errors import RunFailed
 from shared.protocol.measure import Measure
@@ -55,7 +55,7 @@ class Course:
         if not self.counts:
             self._learn_sizes(task, releases)
 
-        members = voices(task, releases, self.terms)
+        members = senders(task, releases, self.terms)
         readings = {
             voice: read(task, [releases[bank] for bank in banks], self.counts, self.terms)
             for voice, banks in members.items()

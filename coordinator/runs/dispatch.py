@@ -3,7 +3,7 @@
 from sqlalchemy import Connection, and_, bindparam, select, update
 
 from coordinator.access.enrolment import check_protocol
-from coordinator.database.connection import Database
+from coordinator.database.connection import Database, Transaction
 from coordinator.database.tables import AnyRow, contributions, principals, rounds, run_banks, runs
 from coordinator.runs.states import LIVE
 from coordinator.runs.stored import IN_ROUND, parse_task
@@ -26,14 +26,13 @@ _KEY_SHARES = select(contributions.c.bank, contributions.c.key_share).where(IN_R
 def greet(database: Database, bank: str, hello: Hello) -> Welcome:
     check_protocol(hello)
     with database.write() as transaction:
-        execute = transaction.connection.execute
-        execute(update(principals).filter_by(name=bank).values(last_seen=transaction.now))
+        mark_seen(transaction, bank)
         latest = (
             select(*contributions.c["body", "key", "signature"])
             .where(contributions.c.bank == bank, contributions.c.sequence > 0)
             .order_by(contributions.c.sequence.desc())
         )
-        last = execute(latest.limit(1)).mappings().first()
+        last = transaction.connection.execute(latest.limit(1)).mappings().first()
     return Welcome(
         protocol=PROTOCOL,
         software=__version__,
@@ -43,9 +42,8 @@ def greet(database: Database, bank: str, hello: Hello) -> Welcome:
     )
 
 
-def mark_seen(database: Database, bank: str) -> None:
-    with database.write() as transaction:
-        transaction.connection.execute(update(principals).filter_by(name=bank).values(last_seen=transaction.now))
+def mark_seen(transaction: Transaction, bank: str) -> None:
+    transaction.connection.execute(update(principals).filter_by(name=bank).values(last_seen=transaction.now))
 
 
 def assignment(database: Database, bank: str, poll: Poll) -> Assignment:

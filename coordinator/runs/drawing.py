@@ -4,9 +4,9 @@ import random
 import secrets
 from collections.abc import Sequence
 
-from coordinator.aggregation.registry import RULES
 from shared.errors import SettingsError
 from shared.options.compatibility import SMALLEST_GROUP, check_terms
+from shared.options.registry import AGGREGATORS
 from shared.options.run import MAX_BANKS, RunOptions
 from shared.protocol.terms import Terms
 from shared.schema import Schema
@@ -14,8 +14,6 @@ from shared.schema import Schema
 
 def draw_terms(schema: Schema, options: RunOptions, banks: Sequence[str]) -> Terms:
     """The terms of a new run, or a SettingsError that says why it could not keep its promises."""
-    if options.aggregator not in RULES:
-        raise SettingsError(f"there is no aggregator {options.aggregator!r}; choose from {', '.join(RULES)}")
     if not 1 <= len(banks) <= MAX_BANKS:
         raise SettingsError(f"a run takes 1 to {MAX_BANKS} banks, and this one has {len(banks)}")
     terms = Terms(
@@ -36,7 +34,7 @@ def _masking_groups(options: RunOptions, banks: Sequence[str]) -> tuple[tuple[st
     count = len(banks) // SMALLEST_GROUP
     if options.tolerance is not None:
         count = min(count, 2 * options.tolerance + 1)
-    if count < 3 or options.aggregator == "mean":
+    if count < 3 or not AGGREGATORS[options.aggregator].is_robust:
         count = 1
     # Drawn here, so that no bank can choose its group by its name.
     shuffled = random.SystemRandom().sample(list(banks), len(banks))

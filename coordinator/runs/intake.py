@@ -4,7 +4,7 @@ from typing import Any
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from pydantic import ValidationError
-from sqlalchemy import and_, bindparam, select, update
+from sqlalchemy import and_, bindparam, select
 
 from coordinator.access.roles import Principal
 from coordinator.audit.log import head_text, record
@@ -27,22 +27,19 @@ _SLOT = (
         *contributions.c["run", "round", "bank", "state", "reason", "signature", "event", "key_share"],
         *rounds.c["task", "task_hash", "quorum"],
         runs.c.terms,
+        run_banks.c.absent,
     )
     .join(rounds, and_(rounds.c.run == contributions.c.run, rounds.c.number == contributions.c.round))
     .join(runs, runs.c.id == contributions.c.run)
+    .join(run_banks, and_(run_banks.c.run == contributions.c.run, run_banks.c.bank == contributions.c.bank))
     .where(IN_ROUND, contributions.c.bank == bindparam("of_bank"))
-)
-# Only a release, even a late one, shows that a bank is worth waiting for again. Polling would cost a staller nothing.
-_IS_BACK = (
-    update(run_banks)
-    .where(run_banks.c.run == bindparam("of_run"), run_banks.c.bank == bindparam("of_bank"), run_banks.c.absent)
-    .values(absent=False)
 )
 
 
 def take_release(database: Database, bank: Principal, signed: Signed) -> Receipt:
     header, release, malformed = _open_envelope(database, bank, signed)
-    with database.write() as transaction:
+
+    def take(transaction: Transaction) -> Receipt:
         slot = _slot(transaction, bank, header.run, header.round)
         if slot and slot.signature == signed.signature:
             earlier = transaction.connection.execute(select(audit_events).filter_by(sequence=slot.event))
@@ -53,6 +50,8 @@ def take_release(database: Database, bank: Principal, signed: Signed) -> Receipt
             event = record(transaction, "release.stray", bank.name, **place, reason=why, body_hash=digest(signed.body))
             return _receipt(transaction, event, why)
         return _fill(transaction, slot, signed, release, malformed)
+
+    return database.write_with_others(take)
 
 
 def take_key_share(database: Database, bank: Principal, signed: Signed) -> None:
@@ -147,8 +146,7 @@ def _fill(transaction: Transaction, slot: AnyRow, signed: Signed, release: Relea
         fault = slot.reason if slot.state == "refused" else f"it is stale: round {slot.round} had already closed"
     state, reason = ("refused", fault) if fault else ("declined", declined) if declined else ("accepted", None)
     # The task sets the price, whatever the release claims; and a bank has paid for a release that is refused, too.
-    is_free = isinstance(task.work, Offer) or (release and release.declined)
-    cost = Cost() if is_free or isinstance(task.work, Offer) else task.work.cost(terms)
+    cost = Cost() if isinstance(task.work, Offer) or (release and release.declined) else task.work.cost(terms)
     price: dict[str, Any] = {
         "training_mu2": cost.training,
         "holdout_mu2": cost.holdout,
@@ -163,7 +161,9 @@ def _fill(transaction: Transaction, slot: AnyRow, signed: Signed, release: Relea
     if slot.state in ("missed", "waived"):
         filled["state"] = "refused" if slot.state == "missed" else "waived"  # a waived bank stays blameless
     set_contributions(transaction, slot.run, slot.round, {slot.bank: filled})
-    transaction.connection.execute(_IS_BACK, {"of_run": slot.run, "of_bank": slot.bank})
+    # Only a release, even a late one, shows that a bank is worth waiting for. Polling would cost a staller nothing.
+    if slot.absent:
+        set_banks(transaction, slot.run, [slot.bank], absent=False)
     if slot.state == "expected":
         if declined:
             drop_bank(transaction, slot.run, slot.bank, declined, slot.bank)

@@ -8,9 +8,8 @@ from sqlalchemy import Connection, and_, bindparam, func, select
 from coordinator.database.paging import page
 from coordinator.database.tables import AnyRow, audit_events, contributions, rounds, run_banks, runs
 from coordinator.runs.states import BY_BANK
-from coordinator.runs.stored import parse_terms, spending, worst_guarantee
+from coordinator.runs.stored import no_such_run, parse_terms, spending, worst_guarantee
 from coordinator.views import Page, RoundView, RunBank, RunSummary, RunView
-from shared.errors import NotFound
 from shared.evaluation import Evaluation
 from shared.guarantee import Guarantee
 
@@ -37,7 +36,7 @@ def list_runs(connection: Connection, only_bank: str | None, after: int, limit: 
 def visible_run(connection: Connection, run: str, only_bank: str | None) -> AnyRow:
     if row := connection.execute(_ONE_VISIBLE[only_bank is not None], {"run": run, "bank": only_bank}).first():
         return row
-    raise NotFound(f"there is no run {run!r}; GET /v1/runs lists them")
+    raise no_such_run(run)
 
 
 def describe_run(connection: Connection, run: str, only_bank: str | None = None) -> RunView:

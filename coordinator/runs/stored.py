@@ -35,7 +35,11 @@ _SPENT = (
 def load_run(connection: Connection, run: str) -> AnyRow:
     if row := connection.execute(_RUN, {"run": run}).first():
         return row
-    raise NotFound(f"there is no run {run!r}; GET /v1/runs lists them")
+    raise no_such_run(run)
+
+
+def no_such_run(run: str) -> NotFound:
+    return NotFound(f"there is no run {run!r}; GET /v1/runs lists them")
 
 
 def load_round(connection: Connection, run: str, number: int) -> AnyRow:

@@ -13,6 +13,7 @@ from coordinator.runs.states import LIVE
 from coordinator.runs.stored import load_run
 from coordinator.views import RunRequest
 from shared.errors import Conflict, Invalid, SettingsError
+from shared.options.registry import AGGREGATORS
 from shared.signing import digest
 from shared.version import __version__
 
@@ -39,7 +40,7 @@ def submit_run(transaction: Transaction, actor: str, request: RunRequest) -> str
     options = terms.options.model_dump(mode="json")
     facts: dict[str, Any] = {"terms_hash": digest(text), "software": __version__}
     record(transaction, "run.created", actor, run=run, name=request.name, options=options, **facts)
-    if len(terms.groups) == 1 and terms.options.aggregator != "mean":
+    if len(terms.groups) == 1 and AGGREGATORS[terms.options.aggregator].is_robust:
         note = "All banks are in one secure sum, so no robust rule applies: the tolerance for dishonest banks is 0."
         record(transaction, "run.note", run=run, text=note)
     open_offer(transaction, terms)

@@ -1,5 +1,6 @@
 """`fedvigil participant`: one bank's service, and what its operator does with it."""
 
+import json
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -111,7 +112,7 @@ def models(
 
     if fetch:
         with _open(home).local_api() as api:
-            say(f"The consortium's current model is {api.call('POST', '/v1/models/fetch').decode()}.")
+            say(f"The consortium's current model is {json.loads(api.call('POST', '/v1/models/fetch'))}.")
     versions = held_versions(_open(home).folder)
     adopted = (scorer := versions.adopted()) and version_name(scorer.file)
     print("\n".join(f"{name}  (adopted)" if name == adopted else name for name in versions.names()) or "None yet.")

@@ -19,6 +19,7 @@ def build_editions(banks: dict[str, BankData], consortium: ModelFile, folder: Fo
     def build(name: str) -> tuple[Path, Path]:
         with closing(Ledger(folder.bank(name) / LEDGER, writer=False)) as ledger:
             secret = ledger.secret(consortium.run)
+        assert secret, "a simulated bank accepts every run"
         table, extras = banks[name].for_edition()
         return build_edition(name, table, consortium, folder.bank(name), secret, banks[name].report, extras)
 

@@ -39,6 +39,7 @@ class Gate:
         self._terms = terms
         self._allowance = allowance
         self._sharers = sharers  # only for `sums`: training uses its noised values outside any secure sum
+        self._is_one_unit = terms.options.protects_institution
         self._spent = Cost()
         self._random = np.random.Generator(ChaCha(key=secrets.randbits(256), rounds=20))
         # For the task's code, which sees noised values alone, to keep some until the run's next task or a restart.
@@ -89,10 +90,6 @@ class Gate:
         if not self._terms.options.privacy:
             return Noised(clip(update, math.inf))
         return self._add_noise(clip(update, bound), bound, length, mu2)
-
-    @property
-    def _is_one_unit(self) -> bool:
-        return self._terms.options.privacy and self._terms.options.privacy_unit == "institution"
 
     def _pay(self, part: Part, mu2: float) -> None:
         self._spent += self._terms.cost(part, mu2)

@@ -83,9 +83,9 @@ class Ledger:
             return JoinedRun(terms, row["population"], row["secret"], row["fingerprint"])
         return None
 
-    def secret(self, run: str) -> bytes:
+    def secret(self, run: str) -> bytes | None:
         """Also of a run that has ended: the bank's own report needs to know which units were held out."""
-        return bytes(self.rows("SELECT secret FROM runs WHERE run = ?", run)[0]["secret"])
+        return next((row["secret"] for row in self.rows("SELECT secret FROM runs WHERE run = ?", run)), None)
 
     def release(self, run: str, round_number: int) -> tuple[str, Signed] | None:
         """The hash of the task that was answered in that round, and the very bytes of the answer."""

@@ -24,8 +24,9 @@ class Versions:
 
     def add(self, text: str) -> Path:
         path = self.folder / f"{version_name(ModelFile.parse(text))}.json"
-        with replacing(path) as scratch:
-            scratch.write_text(text, encoding="utf-8")
+        if not path.exists() or path.read_bytes() != text.encode():  # its age is its place in the list
+            with replacing(path) as scratch:
+                scratch.write_text(text, encoding="utf-8")
         return path
 
     def names(self) -> list[str]:

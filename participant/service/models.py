@@ -58,8 +58,7 @@ class Models:
 
         file = ModelFile.parse((self.versions.folder / f"{name}.json").read_bytes())
         # The run's secret tells which units it held out. If the bank was not in the run, any units will do.
-        joined = self._ledger.rows("SELECT secret FROM runs WHERE run = ?", file.run)
-        secret = joined[0]["secret"] if joined else secrets.token_bytes(32)
+        secret = self._ledger.secret(file.run) or secrets.token_bytes(32)
         (table, extras), options = self._data.for_edition(), self._settings.report
         edition, report = build_edition(self._bank, table, file, self._reports / name, secret, options, extras)
         log.info("the edition is in %s, and its report in %s", self.versions.add(edition.read_text("utf-8")), report)

@@ -2,17 +2,15 @@
 
 from abc import abstractmethod
 
-from pydantic import Field
-
 from shared.arrays import Floats
 from shared.message import Message
-from shared.schema import MAX_COLUMNS, Column
+from shared.schema import Inputs
 
 
 class Model(Message):
     """`values` is rows × `inputs` as `Column` describes. It may hold blanks and infinities; results are finite."""
 
-    inputs: tuple[Column, ...] = Field(min_length=1, max_length=MAX_COLUMNS)
+    inputs: Inputs
 
     @abstractmethod
     def margins(self, values: Floats) -> Floats:

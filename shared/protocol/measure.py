@@ -59,8 +59,9 @@ class Measure(Work):
         if (name := self.counts_name) is None:
             return None
         clean, fraud = map(float, sums[name])
-        is_one_unit = terms.options.privacy and terms.options.privacy_unit == "institution"
-        return ReleasedCounts(clean, fraud, self.requests[name].mechanism(terms).sigma, is_one_unit)
+        return ReleasedCounts(
+            clean, fraud, self.requests[name].mechanism(terms).sigma, terms.options.protects_institution
+        )
 
     def cost(self, terms: Terms) -> Cost:
         return sum((terms.cost(asked.part, asked.mu2) for asked in self.requests.values()), Cost())

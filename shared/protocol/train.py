@@ -16,7 +16,7 @@ from shared.options.training import MAX_EPOCHS, LearningRate, Penalty, SmoteOpti
 from shared.protocol.terms import Terms
 from shared.protocol.work import Estimate, Mu2, Reading, Work
 from shared.queries.counts import ReleasedCounts
-from shared.schema import MAX_COLUMNS, Column
+from shared.schema import Column, Inputs
 from shared.sparse import TopK
 
 MAX_BATCHES = 4096
@@ -41,7 +41,7 @@ class Train(Work):
     """
 
     kind: Literal["train"] = "train"
-    inputs: tuple[Column, ...] = Field(min_length=1, max_length=MAX_COLUMNS)
+    inputs: Inputs
     encoder: Encoder
     hidden: Hidden | None = None
     parameters: Vector

@@ -2,7 +2,7 @@
 
 import math
 from itertools import accumulate, pairwise
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -11,11 +11,9 @@ from shared.arrays import Floats
 from shared.message import Message
 from shared.models.encoder import Encoder
 from shared.queries.query import Clip, Query
-from shared.schema import MAX_COLUMNS, Column
+from shared.schema import MAX_COLUMNS, Column, Inputs
 
 MAX_EDGES = 300
-
-Inputs = Annotated[tuple[Column, ...], Field(min_length=1, max_length=MAX_COLUMNS)]
 
 
 class Cells(Message):

@@ -3,11 +3,11 @@
 import math
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from shared.models.encoder import Encoder
 from shared.queries.query import Query
-from shared.schema import MAX_COLUMNS, Column
+from shared.schema import Column, Inputs
 
 
 class FraudMoments(Query):
@@ -16,8 +16,8 @@ class FraudMoments(Query):
     Clipping shrinks the constant as it does the rest, so dividing by it gives weighted means.
     """
 
-    kind: Literal["fraud_moments"] = "fraud_moments"
-    inputs: tuple[Column, ...] = Field(min_length=1, max_length=MAX_COLUMNS)
+    kind: Literal["fraud-moments"] = "fraud-moments"
+    inputs: Inputs
     encoder: Encoder
 
     @model_validator(mode="after")

@@ -3,8 +3,8 @@ import pytest
 
 from coordinator.access.principals import change
 from coordinator.database.tables import rounds
+from coordinator.runs.readings import unmask
 from coordinator.runs.stored import accepted_releases, load_run, parse_task, parse_terms
-from coordinator.runs.voices import unmask
 from fedvigil.simulator.direct_link import DirectLink
 from participant.bank import Bank
 from participant.privacy.gate import MAX_STEPS, Noised

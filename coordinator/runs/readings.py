@@ -15,7 +15,7 @@ from shared.protocol.work import Estimate, Reading
 from shared.queries.counts import ReleasedCounts
 
 
-def voices(task: Task, releases: Mapping[str, Release], terms: Terms) -> dict[str, Sequence[str]]:
+def senders(task: Task, releases: Mapping[str, Release], terms: Terms) -> dict[str, Sequence[str]]:
     """The banks behind each reading. A group keeps its name when it loses a bank, and so keeps its record."""
     if not task.rosters:
         return {bank: [bank] for bank in releases}
