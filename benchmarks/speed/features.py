@@ -39,8 +39,9 @@ def measure(bench: Bench) -> None:
     for rows in (10_000, 500_000, 5_000_000):
         log = generated_log(rows, rows // ROWS_PER_ACCOUNT)
         log.write_parquet(numbered := bench.folder / "numbered.parquet")
-        with_text_accounts(log).write_parquet(named := bench.folder / "named.parquet")
-        with_text_accounts(log).write_csv(text := bench.folder / "named.csv")
+        log = with_text_accounts(log)
+        log.write_parquet(named := bench.folder / "named.parquet")
+        log.write_csv(text := bench.folder / "named.csv")
         cases = {
             "per account, Parquet, account numbers": _command(bench, numbered, "account"),
             "per account, Parquet, IBANs": _command(bench, named, "account"),
