@@ -1,4 +1,4 @@
-"""Which rows get features: each transaction between two moments, or each account at one. Each asks through an entry."""
+"""Which rows get features: each transaction between two moments, or each account at one."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass

@@ -18,7 +18,7 @@ from participant.tables.reading import joined
 from participant.tables.source import as_source
 from shared.recipe import Recipe
 
-BUCKETS = 2**12
+BUCKETS = 2**12  # a power of two, so that a mask can stand for a division
 GROUP_ROWS = 100_000  # few enough to stay in the processor's cache
 
 

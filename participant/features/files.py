@@ -38,6 +38,10 @@ def write_features(
     check_destination(out, source)
     if schema_out and not label:
         raise SettingsError("A schema names its label: give --label with --schema-out.")
+    try:
+        schema = Schema.from_recipe(recipe, label, label_meaning) if schema_out and label else None
+    except ValidationError as error:
+        raise SettingsError(f"the schema: {explain(error)}") from None
     is_number: dict[str, bool] = {}
 
     def finished(batch: Table) -> pl.DataFrame:
@@ -45,11 +49,8 @@ def write_features(
         return _portable(batch, is_number).with_columns(*labels, pl.lit(recipe.fingerprint).alias(RECIPE_COLUMN))
 
     rows = write_batches(map(finished, feature_batches(source, recipe)), out)
-    if schema_out and label:
-        try:
-            write_schema(Schema.from_recipe(recipe, label, label_meaning), schema_out)
-        except ValidationError as error:
-            raise SettingsError(f"the schema: {explain(error)}") from None
+    if schema and schema_out:
+        write_schema(schema, schema_out)
     return rows
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from dataclasses import replace
 from threading import Lock
 
@@ -24,13 +25,16 @@ class _Cache(ABC):
 
     def __init__(self) -> None:
         self._lock = Lock()
-        self._hashes = [pl.first().hash(secrets.randbits(63)).alias(name) for name in ("place", "check")]
+        # Each type has seeds of its own, as the same bits mean another identifier in another type.
+        self._hashes: dict[pl.DataType, list[pl.Expr]] = defaultdict(
+            lambda: [pl.first().hash(secrets.randbits(63)).alias(name) for name in ("place", "check")]
+        )
         self._slots, self._misses = np.zeros((FEWEST_SLOTS, 2), np.intp), 0
 
     def numbers(self, table: Table, cells: pl.Series) -> Integers:
         """Equal numbers for equal identifiers, and NOBODY for a blank."""
-        spellings = cells if cells.dtype in (pl.String, pl.Int64) else as_text(table, cells)
-        hashes = spellings.to_frame().lazy().select(self._hashes).collect(engine="in-memory")
+        spellings = cells if cells.dtype == pl.String or cells.dtype.is_numeric() else as_text(table, cells)
+        hashes = spellings.to_frame().lazy().select(self._hashes[spellings.dtype]).collect(engine="in-memory")
         places, checks = (column.to_numpy().view(np.intp) for column in hashes)
         with self._lock:
             kept, numbers = self._slots.take(places & (len(self._slots) - 1), axis=0).T

@@ -153,6 +153,15 @@ def test_a_log_that_is_read_in_pieces_and_kept_on_disk_gives_the_same_features(t
     assert pieced.select(list(recipe.features)).equals(whole.select(list(recipe.features)))
 
 
+def test_parts_that_store_identifiers_in_different_types_name_the_same_accounts(tmp_path):
+    kinds = [pl.Int32, pl.UInt64, pl.Float64, pl.Decimal(12, 0), pl.String]
+    part = pl.DataFrame({"time": AS_OF - timedelta(hours=1), "account": 7, "counterparty": [8, 9, None], "amount": 1})
+    for number, kind in enumerate(kinds):
+        part.cast({"account": kind, "counterparty": kind}).write_parquet(tmp_path / f"{number}.parquet")
+    frame = build_features(Source(path=tmp_path, log=Log(amounts="payments", as_of=AS_OF)), PER_ACCOUNT).frame
+    assert frame.select("account", "count_1d", "counterparties_1d").rows() == [("7", 15, 2)]
+
+
 def test_an_idle_account_that_is_worked_on_alone_has_no_transactions(tmp_path, monkeypatch):
     monkeypatch.setattr(building, "GROUP_ROWS", 1)
     frame = build_features(source(tmp_path, "id\nidle\n007\n", as_of=date(2024, 1, 15)), PER_ACCOUNT).frame
