@@ -12,5 +12,6 @@ def start_quickly() -> None:
     atexit.register(gc.freeze)
     # Work is cut into blocks that fit one core's cache. BLAS threads only spin on those, at the others' expense.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # httpx otherwise loads its own command line, with Rich and Pygments.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    # httpx otherwise loads its own command line, with Rich and Pygments; and Trio, where that is installed.
+    for unused in ("httpx._main", "trio"):
+        sys.modules.setdefault(unused, None)  # type: ignore[arg-type]

@@ -63,7 +63,7 @@ def scoring_routes(versions: Versions) -> APIRouter:
     router = APIRouter(tags=["scoring"])
 
     @router.post("/score")
-    def score_row(request: OneRow) -> ScoredRow:
+    async def score_row(request: OneRow) -> ScoredRow:  # one row is scored sooner than a thread could take it
         scored = _score(versions, [request.row], request.reasons)
         return ScoredRow(version=scored.version, threshold=scored.threshold, **dict(scored.rows[0]))
 
