@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from shared.features.columns import meanings
-from shared.features.registry import TRANSACTION_FEATURES as TRANSACTION_FEATURES
 from shared.message import Message
 
 Days = Annotated[int, Field(ge=1, le=3660)]

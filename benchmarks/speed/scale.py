@@ -37,11 +37,12 @@ def many_rows(bench: Bench) -> None:
     for rows in (2_000_000, 20_000_000):
         for part in range(len(list(table.iterdir())), rows // PART_ROWS):
             generated_table(PART_ROWS, FEATURES, part).write_parquet(table / f"{part:03}.parquet", compression="lz4")
-        started = time.perf_counter()
-        words = ("simulate", table, "--label", "fraud", "--out", bench.folder / "run", "--no-editions")
-        peaks = peak_memory((*FEDVIGIL, *words))
-        show(f"A default run, one bank of {rows:,} × {FEATURES}", time.perf_counter() - started, "s")
-        show("  its peak memory, with the coordinator", peaks[0], "MiB")
+        for model in ("scorecard", "logistic", "trees"):
+            started = time.perf_counter()
+            words = ("simulate", table, "--label", "fraud", "--model", model, "--out", bench.folder / "run")
+            peaks = peak_memory((*FEDVIGIL, *words, "--no-editions"))
+            show(f"One bank of {rows:,} × {FEATURES}, {model}", time.perf_counter() - started, "s")
+            show("  its peak memory, with the coordinator", peaks[0], "MiB")
 
 
 def many_banks(bench: Bench) -> None:

@@ -10,18 +10,16 @@ from shared.errors import DataError
 from shared.schema import Schema
 
 
-def load(source: Source, schema: Schema, unit: str | None = None, *, labelled: bool = True) -> Conformed:
+def load(source: Source, schema: Schema, unit: str | None = None) -> Conformed:
     """A bank's records, checked and ready to train on. With a recipe, `source` is a log or a table of its features."""
-    return load_with_table(source, schema, unit, labelled=labelled)[0]
+    return load_with_table(source, schema, unit)[0]
 
 
-def load_with_table(
-    source: Source | Table, schema: Schema, unit: str | None = None, *, labelled: bool = True
-) -> tuple[Conformed, Table]:
+def load_with_table(source: Source | Table, schema: Schema, unit: str | None = None) -> tuple[Conformed, Table]:
     """Also the table that the records came from, row for row, with the columns that the schema leaves out."""
     log = None if isinstance(source, Table) else as_source(source).log
     table = source if isinstance(source, Table) else _read(as_source(source), schema, unit)
-    conformed = conform(table, schema, unit=unit, labelled=labelled)
+    conformed = conform(table, schema, unit=unit)
     if log and unit and schema.recipe and schema.recipe.per == "transaction":
         pairs = pl.DataFrame({"account": read_identifiers(table, log.account, "account"), "unit": conformed.units})
         split = pairs.select(pl.col("unit") != pl.col("unit").first().over("account")).to_series()

@@ -12,7 +12,8 @@ from participant.tables.numbers import read_numbers
 from participant.tables.table import Table, listed
 from shared.arrays import Flags, Floats, Integers
 from shared.errors import DataError
-from shared.recipe import RECIPE_COLUMN, TRANSACTION_FEATURES, Recipe
+from shared.features.registry import TRANSACTION_FEATURES
+from shared.recipe import RECIPE_COLUMN, Recipe
 from shared.schema import Column, Schema, fold
 
 
@@ -63,7 +64,9 @@ def conform(table: Table, schema: Schema, *, unit: str | None = None, labelled: 
 
 def _rows_draw_on_each_other(table: Table, schema: Schema) -> bool:
     # By the columns too, as a table of such features may be used without the schema that came with it.
-    return all(map(table.has, TRANSACTION_FEATURES)) or bool(schema.recipe and schema.recipe.per == "transaction")
+    # Most are enough: some may have been dropped, or added to fedvigil since the table was saved.
+    has_most = 2 * sum(map(table.has, TRANSACTION_FEATURES)) > len(TRANSACTION_FEATURES)
+    return has_most or bool(schema.recipe and schema.recipe.per == "transaction")
 
 
 def require_rows(table: Table) -> None:

@@ -91,7 +91,7 @@ def _from_text(table: Table, text: pl.Series, zone: str) -> pl.Series:
         if not text.str.contains(between, literal=True).all():
             text = text.str.replace("[T ]", between)
         # Polars is several times quicker with a format of fixed width.
-        fraction = {(19,): "", (23,): "%.3f", (26,): "%.6f"}.get(tuple(text.str.len_bytes().unique()), "%.f")
+        fraction = {(19,): "", (23,): ".%3f", (26,): ".%6f"}.get(tuple(text.str.len_bytes().unique()), "%.f")
         form = f"%Y-%m-%d{between}%H:%M:%S{fraction}"
         return _in_zone(text.str.to_datetime(form, time_unit="us", strict=False, cache=False), zone)
     parts = text.str.to_lowercase().str.extract_groups(MOMENT).struct.unnest()
