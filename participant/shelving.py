@@ -45,7 +45,7 @@ def is_large(source: Source) -> bool:
 
 @dataclass(frozen=True)
 class Shelf:
-    parts: tuple[tuple[int, tuple[Path, ...]], ...]  # each partition's pile and files
+    parts: tuple[tuple[int, Path], ...]  # each partition's pile and file
     empty: Conformed  # the checked table with no rows: its schema, and what it lacks
     rows: int
     frauds: int
@@ -55,12 +55,12 @@ class Shelf:
 
     def partitioned(self, columns: Sequence[Column], runner: Runner = on_this_machine) -> Partitioned:
         read = partial(_records, self.empty, tuple(columns))
-        return Partitioned([Partition(pile, partial(read, pile, files)) for pile, files in self.parts], runner)
+        return Partitioned([Partition(pile, partial(read, pile, file)) for pile, file in self.parts], runner)
 
     def sample(self) -> tuple[Conformed, pl.DataFrame]:
         """As many whole units as fit in memory, with their extra columns, for the bank's own edition and report."""
         count = math.ceil(len(self.parts) * MEMORY_CELLS / (self.rows * self.empty.frame.width))
-        return _read(self.empty, [file for _, files in self.parts[:count] for file in files])
+        return _read(self.empty, [file for _, file in self.parts[:count]])
 
 
 def shelve(
@@ -85,25 +85,37 @@ def shelve(
             rows, frauds = rows + len(table), frauds + int(table.labels.sum())
             yield table.frame.with_columns(added)
 
-    files: defaultdict[int, list[tuple[Path, int]]] = defaultdict(list)
+    pieces: defaultdict[int, list[tuple[Path, int]]] = defaultdict(list)
     for number, buffered in enumerate(_buffered(checked())):
         for (pile,), frame in buffered.partition_by(_PILE, as_dict=True, include_key=False).items():
-            files[pile].append((file := folder / f"{pile:03}-{number:06}.arrows", frame.height * frame.width))
-            try:
-                frame.write_ipc_stream(file)  # a small one opens several times as quickly as an IPC file
-            except (OSError, pl.exceptions.ComputeError) as error:
-                raise StorageError(f"the checked data cannot be kept in {folder} ({error}); make room there") from None
+            pieces[pile].append((_write(frame, folder / f"{pile:03}-{number:06}.arrows"), frame.height * frame.width))
     assert empty is not None
     # Equal rows share a pile, so one may be very large. Only a customer's rows must be read together.
     most = PARTITION_CELLS if unit is None else math.inf
-    parts = tuple((pile, part) for pile in sorted(files) for part in _grouped(files[pile], most))
+    parts = tuple((pile, _joined(files)) for pile in sorted(pieces) for files in _grouped(pieces[pile], most))
     return Shelf(parts, empty, rows, frauds)
 
 
-def _grouped(files: list[tuple[Path, int]], most_cells: float) -> Iterator[tuple[Path, ...]]:
-    so_far = zip(files, accumulate(cells for _, cells in files), strict=True)
+def _grouped(pieces: list[tuple[Path, int]], most_cells: float) -> Iterator[list[Path]]:
+    so_far = zip(pieces, accumulate(cells for _, cells in pieces), strict=True)
     for _, group in groupby(so_far, lambda item: item[1] // most_cells):
-        yield tuple(file for (file, _), _ in group)
+        yield [file for (file, _), _ in group]
+
+
+def _joined(files: list[Path]) -> Path:
+    """Every round reads a partition, and one file is three times as quick as forty."""
+    frame = pl.concat(map(pl.read_ipc_stream, files), rechunk=True)
+    for file in files:
+        file.unlink()
+    return _write(frame, files[0])
+
+
+def _write(frame: pl.DataFrame, file: Path) -> Path:
+    try:
+        frame.write_ipc_stream(file)  # which opens more quickly than an IPC file
+    except (OSError, pl.exceptions.ComputeError) as error:
+        raise StorageError(f"the checked data cannot be kept in {file.parent} ({error}); make room there") from None
+    return file
 
 
 def _buffered(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
@@ -132,5 +144,5 @@ def _read(empty: Conformed, files: Sequence[Path]) -> tuple[Conformed, pl.DataFr
     return table, pl.DataFrame([it.alias(it.name.removeprefix(_EXTRA)) for it in frame if it.name.startswith(_EXTRA)])
 
 
-def _records(empty: Conformed, columns: Sequence[Column], pile: int, files: Sequence[Path]) -> Records:
-    return records_of(_read(empty, files)[0], columns, pile)
+def _records(empty: Conformed, columns: Sequence[Column], pile: int, file: Path) -> Records:
+    return records_of(_read(empty, [file])[0], columns, pile)

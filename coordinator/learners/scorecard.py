@@ -18,6 +18,7 @@ from shared.queries.newton import Curvature, Gradient
 ROUNDS = 13
 CURVATURE_SHARE = 0.06
 RAMPS = 0.65  # for each number, times the root of the evidence
+CURVATURE_ROWS = 1_000_000  # about so many show the curvature well enough, if those near the boundary come first
 MOST_RAMPS = 12
 MOST_RAMPS_IN_ALL = 300  # a bank keeps rows × terms in memory
 
@@ -61,10 +62,11 @@ def _train(context: Context, found: Survey, schedule: Schedule, chosen: list[Cho
 
     for_curvature = (1 - found.spent) * CURVATURE_SHARE if schedule.curvature_rounds else 0.0
     squeeze = SQUEEZE if context.options.privacy else 1.0
+    sure = _sure(context, found)
     for number in range(schedule.rounds):
         at, scales = model(fit.weights), tuple(fit.scales)
         gradient = Gradient(model=at, scales=scales, clip=CLIP, squeeze=squeeze, fraud_rate=found.fraud_rate)
-        curvature = Curvature(model=at, scales=scales, clip=CURVATURE_CLIP, fraud_rate=found.fraud_rate)
+        curvature = Curvature(model=at, scales=scales, clip=CURVATURE_CLIP, fraud_rate=found.fraud_rate, sure=sure)
         requests = {
             "gradient": context.request(gradient, "training", (1 - found.spent - for_curvature) / schedule.rounds)
         }
@@ -78,3 +80,15 @@ def _train(context: Context, found: Survey, schedule: Schedule, chosen: list[Cho
         fit.advance(gradient, aggregate["gradient"])
         context.propose(model(fit.best))
     return model(fit.best)
+
+
+def _sure(context: Context, found: Survey) -> float | None:
+    """The log-odds beyond which a large consortium's curvature is sampled.
+
+    Not for customers, whose rows would all weigh more at once and so be clipped; and not with privacy off, where no
+    noise would excuse a small bank's sampling error.
+    """
+    if found.size <= CURVATURE_ROWS or not context.options.privacy or context.options.privacy_unit != "row":
+        return None
+    rarer = found.size * min(found.fraud_rate, 1 - found.fraud_rate)
+    return -math.log(min(rarer / CURVATURE_ROWS, CURVATURE_CLIP / 2))

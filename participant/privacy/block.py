@@ -10,7 +10,7 @@ from participant.privacy.draws import Digests
 from shared.arrays import Flags, Floats, Integers
 
 T = TypeVar("T")
-Array = TypeVar("Array", Floats, Flags)
+Array = TypeVar("Array", Floats, Flags, Integers)
 Notes = dict[str, Any]
 
 

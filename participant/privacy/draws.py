@@ -34,7 +34,8 @@ class Draws:
 
     def digest_rows(self, values: Floats) -> Digests:
         """Name each row by its features: a CBC-MAC, two columns at a time."""
-        columns = np.where(np.isnan(values), np.nan, values).T.view(np.uint64)  # a blank has many bit patterns
+        blank = np.isnan(values)  # which has many bit patterns
+        columns = (np.where(blank, np.nan, values) if blank.any() else values).T.view(np.uint64)
         state, permute = np.zeros((len(values), 2), dtype=np.uint64), self._permutation("row")
         for first in range(0, len(columns), 2):
             for half, column in zip(state.T, columns[first : first + 2], strict=False):

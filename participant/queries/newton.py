@@ -11,7 +11,7 @@ from shared.queries.newton import Curvature, Derivative, Gradient
 
 def gradient(query: Gradient, block: Block, own: ReleasedCounts | None) -> Contributions:
     design, scales = _design(query, block), np.array(query.scales)
-    residuals = block.labels - _probabilities(query, design, own)
+    residuals = block.labels - sigmoid(_margins(query, design, own))
     if block.units is None:
         norms = np.abs(residuals) * _longest(query)
         near = np.flatnonzero(~(norms <= query.clip))  # only these can be clipped, and need their true norms
@@ -29,17 +29,28 @@ def gradient(query: Gradient, block: Block, own: ReleasedCounts | None) -> Contr
 
 def curvature(query: Curvature, block: Block, own: ReleasedCounts | None) -> Contributions:
     design, scales = _design(query, block), np.array(query.scales)
-    probabilities = _probabilities(query, design, own)
+    probabilities = sigmoid(margins := _margins(query, design, own))
     variances = probabilities * (1 - probabilities)
+    if query.sure is not None:
+        variances *= _thinning(np.abs(margins) - query.sure, block)
 
     def total(factors: Floats) -> Floats:
-        weighted = design * np.sqrt(factors * variances)
+        counted = np.flatnonzero(weights := factors * variances)
+        weighted = design.take(counted, axis=1)
+        weighted *= np.sqrt(weights[counted])
         return query.pack(weighted @ weighted.T * np.outer(scales, scales))
 
     norms = variances * _longest(query) ** 2
     near = np.flatnonzero(block.by_row(~(block.by_unit(norms) <= query.clip)))
     norms[near] = variances[near] * _squared_norms(design.take(near, axis=1), scales)
     return Contributions.of_rows(block, norms, total)
+
+
+def _thinning(excess: Floats, block: Block) -> Floats:
+    """A weight for each row, with a mean of 1. The arithmetic is exact, so that no row's fate hangs on its place."""
+    one_in = 1 << np.clip(excess / math.log(2), 0, 30).astype(np.int64)
+    draws = block.digests[:, 0] >> 32
+    return np.where(block.by_row(draws.astype(np.int64)) & (one_in - 1), 0.0, one_in)
 
 
 def _design(query: Derivative, block: Block) -> Floats:
@@ -58,9 +69,9 @@ def _design(query: Derivative, block: Block) -> Floats:
     return block.remember("newton", encoder.key, build)
 
 
-def _probabilities(query: Derivative, design: Floats, own: ReleasedCounts | None) -> Floats:
+def _margins(query: Derivative, design: Floats, own: ReleasedCounts | None) -> Floats:
     offset = own.offset(query.fraud_rate) if own and query.fraud_rate else 0.0
-    return sigmoid(coarse(np.array([query.model.intercept + offset, *query.model.weights]), 0) @ design)
+    return coarse(np.array([query.model.intercept + offset, *query.model.weights]), 0) @ design
 
 
 def _longest(query: Derivative) -> float:

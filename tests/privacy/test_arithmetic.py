@@ -19,7 +19,7 @@ from shared.models.mlp import MlpModel
 from shared.models.tree import Tree
 from shared.models.trees import TreeModel
 from shared.queries.counts import ReleasedCounts
-from shared.queries.newton import Gradient
+from shared.queries.newton import Curvature, Gradient
 from shared.queries.scores import ScoreHistogram
 from tests.privacy.mock_coordinator import make_terms, measure, train
 from tests.privacy.neighbours import COLUMNS, SECRET
@@ -83,6 +83,16 @@ def test_huge_weights_that_cancel_move_no_other_rows_gradient(aim):
         model = LinearModel(inputs=COLUMNS, encoder=encoder, weights=weights[:, 0], intercept=-aim(row, weights)[0, 0])
         # Within the clip, so that any error in a residual shows.
         query = Gradient(model=model, scales=(1,) + (1e-6,) * TERMS, clip=2)
+        assert np.ptp(shifts(measure(query))) < 1e-12
+
+
+@pytest.mark.parametrize("aim", AIMS)
+def test_a_sampling_step_within_rounding_error_of_a_score_moves_no_other_rows_curvature(aim):
+    for seed in range(3):
+        model = linear(np.random.default_rng(seed))
+        margin = aim(model.encoder.design(copies(16).values), np.array(model.weights)[:, None])[0, 0]
+        model = model.rescaled(5 - margin, 1)
+        query = Curvature(model=model, scales=(1,) + (1e-6,) * TERMS, clip=2, sure=5 - np.log(2))
         assert np.ptp(shifts(measure(query))) < 1e-12
 
 

@@ -43,7 +43,7 @@ STRATEGIES = {
     TermMeans: st.builds(TermMeans, inputs=st.just(COLUMNS), encoder=encoders, clip=positives),
     FraudMoments: st.builds(FraudMoments, inputs=st.just(COLUMNS), encoder=encoders),
     Gradient: derivatives(Gradient, squeeze=st.sampled_from([0.1, 0.4, 1])),
-    Curvature: derivatives(Curvature),
+    Curvature: derivatives(Curvature, sure=st.sampled_from([None, 0, 3])),
     ScoreHistogram: st.builds(
         ScoreHistogram,
         model=linear_models(),

@@ -54,6 +54,13 @@ def test_the_squeeze_comes_before_the_clip_and_can_be_undone(customers):
     assert clipped == pytest.approx(0.01 * squeezed / np.linalg.norm(squeezed))
 
 
+def test_curvature_from_a_sample_of_the_sure_rows_is_that_of_all():
+    rows = Records(np.random.default_rng(1).normal(size=(100_000, 1)), np.zeros(100_000, dtype=bool))
+    asked = {"model": model(np.array([-6, 2, 1])), "scales": SCALES, "clip": 1e6}
+    whole, sampled = (total(Curvature(**asked, sure=sure), rows) for sure in (None, 4))
+    assert 0 < np.linalg.norm(sampled - whole) < 0.02 * np.linalg.norm(whole)
+
+
 def test_a_banks_offset_follows_its_fraud_rate_and_fades_under_noise():
     high, low = ReleasedCounts(97_000, 3000, 10).offset(0.01), ReleasedCounts(99_800, 200, 10).offset(0.01)
     assert low < 0 < ReleasedCounts(970, 30, 200).offset(0.01) < high / 5
