@@ -1,6 +1,7 @@
 """`fedvigil simulate`."""
 
 import json
+import signal
 import sys
 from contextlib import closing, nullcontext
 from pathlib import Path
@@ -66,6 +67,8 @@ def simulate(
     given = options | {name: value for name, value in flags.items() if value is not None}
     if report and isinstance(configured := options.get("report", {}), dict):
         given["report"] = configured | report
+    # An orderly end removes the scratch copy of a large bank's records.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     # Launched first, so that the services load their code while this process loads its own.
     with closing(Launch()) if processes else nullcontext() as launch:
         from fedvigil.simulator.simulation import approve_sign_flips, run_simulation

@@ -65,15 +65,17 @@ def test_with_processes_over_http_a_poisoner_is_flagged_and_the_model_holds(file
     assert verify_database(result.database).faults == []
 
 
-def test_no_process_outlives_a_simulation_that_is_killed(files, tmp_path):
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_no_process_outlives_a_simulation_that_is_killed(files, tmp_path, ending):
     words = ["simulate", *files, "--label", "fraud", "--out", tmp_path / "run", "--processes", "--model", "trees"]
     command = [sys.executable, "-P", "-m", "fedvigil", *map(str, words), "--rounds", "200"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as parent:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}) as parent:
         assert parent.stderr.readline().startswith(b"round")
-        os.kill(parent.pid, signal.SIGKILL)
+        os.kill(parent.pid, ending)
         parent.stderr.read()  # the children share this pipe, so it ends only when the last of them has
     assert not (tmp_path / "run" / "model.json").exists()
     assert not (tmp_path / "run" / "coordinator.db-wal").exists(), "the coordinator shut down in order"
+    assert bool(list(tmp_path.glob("fedvigil-*"))) == (ending == signal.SIGKILL), "its scratch folder is removed"
 
 
 def test_column_order_extra_columns_and_category_order_change_nothing(tmp_path):
