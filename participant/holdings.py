@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from participant.privacy.deck import Piles
+from participant.privacy.draws import Draws
 from participant.privacy.partitioned import Partitioned
 from participant.privacy.snapshot import Records
 from shared.schema import Column, Schema
@@ -39,5 +40,7 @@ def records_of(table: "Conformed", columns: Sequence[Column], pile: int | None =
 
 def piles_of(table: "Conformed") -> Piles:
     """Each row's pile, from its unit alone. It is known before any run is, so a large bank is stored by it."""
-    hashes = table.frame.hash_rows() if table.units is None else table.units.hash()
-    return np.asarray(hashes.to_numpy() >> 56, dtype=np.uint8)
+    if table.units is not None:
+        return np.asarray(table.units.hash().to_numpy() >> 56, dtype=np.uint8)
+    # By the values that queries see. The frame's own form, such as NaN or null for a blank, can hang on other rows.
+    return Draws(b"piles").digest_rows(table.matrix(table.schema.columns))[:, 0].astype(np.uint8)

@@ -13,7 +13,7 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from numpy.typing import NDArray
 
-from shared.arrays import Floats
+from shared.arrays import Floats, pieces
 
 Digests = NDArray[np.uint64]  # units × 2: 128 bits that name each unit
 
@@ -34,14 +34,19 @@ class Draws:
 
     def digest_rows(self, values: Floats) -> Digests:
         """Name each row by its features: a CBC-MAC, two columns at a time."""
-        blank = np.isnan(values)  # which has many bit patterns
-        columns = (np.where(blank, np.nan, values) if blank.any() else values).T.view(np.uint64)
-        state, permute = np.zeros((len(values), 2), dtype=np.uint64), self._permutation("row")
-        for first in range(0, len(columns), 2):
-            for half, column in zip(state.T, columns[first : first + 2], strict=False):
-                half ^= column
-            state = permute(state)
-        return state
+        digests, permute = np.empty((len(values), 2), dtype=np.uint64), self._permutation("row")
+        for rows in pieces(len(values), values.shape[1], cells=2**18):
+            # Zero has two bit patterns and a blank has many. Which one a reader made may depend on other rows.
+            columns = values[rows].T + 0.0
+            if (blank := np.isnan(columns)).any():
+                columns[blank] = np.nan
+            state = np.zeros_like(digests[rows])
+            for first in range(0, len(columns), 2):
+                for half, column in zip(state.T, columns[first : first + 2].view(np.uint64), strict=False):
+                    half ^= column
+                state = permute(state)
+            digests[rows] = state
+        return digests
 
     def _permutation(self, purpose: str) -> Callable[[Digests], Digests]:
         # ECB is meant: each 16-byte block goes through the same keyed permutation, apart from all others.

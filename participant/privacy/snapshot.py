@@ -69,7 +69,8 @@ class Units:
     def __init__(self, records: Records, draws: Draws) -> None:
         # In any other order, `take` would copy all the values for every block.
         self._records, self.draws = replace(records, values=np.asfortranarray(records.values)), draws
-        self._digests = self._digest_rows() if records.customers is None else digest_names(records.customer_names)
+        is_by_row = records.customers is None
+        self._digests = draws.digest_rows(records.values) if is_by_row else digest_names(records.customer_names)
         self._held_out = draws.uniform("holdout", 0, self._digests) < HOLDOUT_SHARE
 
     @property
@@ -83,8 +84,8 @@ class Units:
 
     def checksum(self) -> Digests:
         """A sum over rows, so that those of a bank's partitions add up to the bank's."""
-        customers = self._records.customers
-        marked = self._digests if customers is None else self._digest_rows() ^ self._digests[customers]
+        values, customers = self._records.values, self._records.customers
+        marked = self._digests if customers is None else self.draws.digest_rows(values) ^ self._digests[customers]
         marked = marked ^ self._records.labels.astype(np.uint64)[:, None]
         return np.asarray(self.draws.mix("fingerprint", marked).sum(axis=0))
 
@@ -106,8 +107,3 @@ class Units:
             else:
                 present, units = np.unique(customers[piece], return_inverse=True)
                 yield Block(values, labels, self._digests[present], units)
-
-    def _digest_rows(self) -> Digests:
-        values = self._records.values
-        starts = range(0, max(len(values), 1), BLOCK_ROWS)
-        return np.concatenate([self.draws.digest_rows(values[at : at + BLOCK_ROWS]) for at in starts])

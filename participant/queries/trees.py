@@ -6,6 +6,7 @@ from participant.privacy.block import Block
 from participant.privacy.clipping import Contributions
 from participant.queries.histogram import places
 from shared.arrays import Floats, Integers, sigmoid
+from shared.mechanism import FINENESS
 from shared.models.forest import Forest
 from shared.queries.counts import ReleasedCounts
 from shared.queries.trees import LeafSums, Residuals, SplitHistograms, TreeSlopes
@@ -55,10 +56,11 @@ def split_histograms(query: SplitHistograms, block: Block, own: ReleasedCounts |
 def _errors(query: Residuals, block: Block, own: ReleasedCounts | None) -> Floats:
     """(residual, weighted variance) × rows."""
     keys, model = query.tree_keys, query.model
+    # On this grid all sums of leaves are exact, so a total is the same whichever of its trees were already known.
     known, key, totals = block.notes.get("tree-totals", (0, keys[0], 0.0))
     if keys[known : known + 1] != [key]:
         known, totals = 0, 0.0
-    totals = totals + Forest(model.trees[known:], model.inputs).total(block.values)
+    totals = totals + Forest(model.trees[known:], model.inputs, grid=FINENESS).total(block.values)
     block.notes["tree-totals"] = len(model.trees), keys[-1], totals
 
     offset = own.offset(query.fraud_rate) if own and query.fraud_rate else 0.0

@@ -27,7 +27,8 @@ class Descent(NamedTuple):
 class Forest:
     """Trees as arrays of split number × tree. Shorter trees are padded with splits of a leaf that no row is in."""
 
-    def __init__(self, trees: Sequence[Tree], inputs: Sequence[Column]) -> None:
+    def __init__(self, trees: Sequence[Tree], inputs: Sequence[Column], grid: float | None = None) -> None:
+        """With a `grid`, the leaves' values are rounded to its multiples."""
         # Trees repeat one another's tests, so each is made once; and those on one input, together.
         tests = sorted({split[1:] for tree in trees for split in tree.splits})
         numbers = {test: number for number, test in enumerate(tests)}
@@ -39,6 +40,8 @@ class Forest:
             self.divided[: len(tree.splits), place] = [split.leaf for split in tree.splits]
             self.tests[: len(tree.splits), place] = [numbers[split[1:]] for split in tree.splits]
             self.values[place, : len(tree.values)] = tree.values
+        if grid:
+            self.values = np.rint(self.values / grid) * grid
         self._bits = depth.bit_length()
         self._together = 8 // max(self._bits, 1)  # so many trees' leaves fit in a byte, and are looked up as one
         self._first_values = np.arange(len(trees))[:, None] * (depth + 1)
