@@ -1,28 +1,33 @@
 import math
+import sys
+from importlib import import_module
 
 import mpmath
 import pytest
-from dp_accounting import GaussianDpEvent, get_epsilon_gaussian, get_sigma_gaussian
-from dp_accounting.pld import PLDAccountant
 
 from shared.accounting import Cost, delta_at, epsilon_of, mu2_for
 from shared.mechanism import calibrate
 
 
+@pytest.fixture
+def oracle():
+    return pytest.importorskip("dp_accounting") if sys.version_info >= (3, 15) else import_module("dp_accounting")
+
+
 @pytest.mark.parametrize("delta", [1e-3, 1e-6, 1e-9, 1e-12])
 @pytest.mark.parametrize("epsilon", [0.01, 0.25, 1, 4, 8, 50])
-def test_calibration_agrees_with_dp_accounting(epsilon, delta):
-    sigma = get_sigma_gaussian(epsilon, delta)
+def test_calibration_agrees_with_dp_accounting(oracle, epsilon, delta):
+    sigma = oracle.get_sigma_gaussian(epsilon, delta)
     assert mu2_for(epsilon, delta) == pytest.approx(sigma**-2, rel=1e-7)
-    assert epsilon_of(sigma**-2, delta) == pytest.approx(get_epsilon_gaussian(sigma, delta), rel=1e-7)
+    assert epsilon_of(sigma**-2, delta) == pytest.approx(oracle.get_epsilon_gaussian(sigma, delta), rel=1e-7)
 
 
-def test_adding_up_mu2_agrees_with_composing_loss_distributions():
+def test_adding_up_mu2_agrees_with_composing_loss_distributions(oracle):
     sigmas = [25.0, 14.0, 14.0, *[16.0] * 10, 9.0]
-    oracle = PLDAccountant(value_discretization_interval=1e-4)
+    composed = oracle.pld.PLDAccountant(value_discretization_interval=1e-4)
     for sigma in sigmas:
-        oracle.compose(GaussianDpEvent(sigma))
-    assert epsilon_of(sum(sigma**-2 for sigma in sigmas), 1e-6) == pytest.approx(oracle.get_epsilon(1e-6), rel=1e-5)
+        composed.compose(oracle.GaussianDpEvent(sigma))
+    assert epsilon_of(sum(sigma**-2 for sigma in sigmas), 1e-6) == pytest.approx(composed.get_epsilon(1e-6), rel=1e-5)
 
 
 @pytest.mark.parametrize("epsilon", [0.01, 1, 30, 500, 1000, 100_000])
