@@ -1,7 +1,9 @@
 """Run queries on the bank's own Dask cluster. Workers return exact sums; only the gate, back here, adds noise."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from shared.errors import SettingsError, StorageError
@@ -33,6 +35,15 @@ class Cluster:
                 yield under_way.popleft().result()
         except (OSError, CancelledError, KilledWorker) as error:
             raise StorageError(f"the Dask cluster at {self._scheduler} failed ({error!r})") from error
+
+    def check_sees(self, folder: Path) -> None:
+        """Before the bank goes online, since a run could only wait for ever."""
+        unable = [worker for worker, can in self._client.run(os.access, folder, os.R_OK | os.X_OK).items() if not can]
+        if unable:
+            raise SettingsError(
+                f"the Dask worker {unable[0]} cannot read {folder}; put `shelf` where every worker has it under the "
+                "same path, and run them as the participant's user"
+            )
 
     def close(self) -> None:
         self._client.close()

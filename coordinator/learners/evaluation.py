@@ -83,7 +83,8 @@ def _choose_cut(holdout: Holdout, thresholds: Floats, options: EvaluationOptions
         miss += "; lower evaluation.precision, or set evaluation.alert_rate"
     caught: Floats = np.where(allowed, ranking.fraud, 0.0)
     if 0.5 <= caught.max() < 2 * holdout.noise[caught.argmax()]:
-        miss = "the holdout has too few frauds to find a threshold through the privacy noise"
+        miss = "the frauds that a threshold for this target would catch are too few to show through the privacy noise"
+        miss += "; loosen evaluation.precision or evaluation.alert_rate"
         return _stand_in(holdout, thresholds, options), miss
     if caught.max() < 0.5:
         return _stand_in(holdout, thresholds, options), miss

@@ -51,7 +51,9 @@ def check_data(settings: ParticipantSettings, scratch: Path) -> CheckedData:
         return CheckedData(schema, holdings_of(table), len(table), int(table.labels.sum()), lambda: (table, extras))
     if source.log:
         raise SettingsError("a transaction log cannot be streamed; write its features out with `fedvigil features`")
-    scratch.mkdir(parents=True, mode=0o700)
+    (scratch := scratch.resolve()).mkdir(parents=True, mode=0o700)  # workers have working folders of their own
+    if cluster := Cluster(settings.dask_scheduler) if settings.dask_scheduler else None:
+        cluster.check_sees(scratch)
     shelf = shelve(source, schema, unit, scratch, lambda batch: read_extras(batch, settings.report))
-    holdings = shelf.holdings(Cluster(settings.dask_scheduler)) if settings.dask_scheduler else shelf.holdings()
+    holdings = shelf.holdings(cluster) if cluster else shelf.holdings()
     return CheckedData(schema, holdings, shelf.rows, shelf.frauds, shelf.sample)

@@ -21,7 +21,7 @@ from participant.shelving import is_large, shelve
 from participant.tables import Source, from_frame
 from participant.work import prepare
 from shared.accounting import Cost
-from shared.errors import DataError
+from shared.errors import DataError, SettingsError
 from shared.models.encoder import Encoder
 from shared.models.encoder_terms import Slope
 from shared.models.linear import LinearModel
@@ -108,6 +108,17 @@ def test_a_units_pile_is_the_same_in_any_company(unit):
     assert len(set(piles)) > 8
 
 
+@pytest.mark.parametrize("odd", ["NA", "$5", " 5 ", "5.5"])
+def test_a_cell_that_changes_how_a_column_is_parsed_moves_no_other_rows_draws(tmp_path, odd):
+    def draws(*extra):
+        rows = [f"{amount},c{number},0" for amount in ("NaN", "-0", "7") for number in range(40)]
+        (file := tmp_path / "bank.csv").write_text("\n".join(["amount,channel,fraud", *rows, *extra]))
+        records = records_of(load(Source(path=file), SCHEMA), SCHEMA.columns)
+        return records.piles[:120].tolist(), Snapshot(records, b"secret").held_out[:120].tolist()
+
+    assert draws(f"{odd},web,0") == draws()
+
+
 def test_very_many_equal_rows_are_not_read_at_once(source, tmp_path, monkeypatch):
     monkeypatch.setattr("participant.shelving.PARTITION_CELLS", 1)
     pl.read_parquet(source.path).with_columns(amount=1.0, channel=pl.lit("web")).write_parquet(source.path)
@@ -122,6 +133,20 @@ def test_margins_that_partitions_keep_between_rounds_do_not_change_their_answers
         model = TreeModel(inputs=SCHEMA.columns, base=-1, trees=trees, typical=(None, None))
         query = LeafSums(model=model, probes=stumps, clip=1)
         np.testing.assert_allclose(sums(parted, [query]), sums(whole, [query]), rtol=1e-9)
+
+
+def test_kept_margins_are_the_same_to_the_last_bit_however_the_trees_came(source, tmp_path):
+    """In memory the parts share what is kept, and streamed they do not."""
+    whole, _ = both_ways(source, tmp_path, None)
+    trees = [Tree(splits=(), values=[value]) for value in (1e6, 1e-7 / 3, -1e6, 1e-7)]
+
+    def last_answer(*counts):
+        for count in counts:
+            model = TreeModel(inputs=SCHEMA.columns, base=0, trees=trees[:count], typical=(None, None))
+            found = sums(whole, [LeafSums(model=model, probes=[Tree(splits=(), values=[1])], clip=1)])
+        return found.tolist()
+
+    assert last_answer(0, 1, 4) == last_answer(0, 2, 4) == last_answer(0, 4)
 
 
 def test_a_fault_in_a_late_batch_is_named_before_going_online(source, tmp_path):
@@ -161,6 +186,9 @@ def test_a_dask_cluster_gives_the_same_sums_also_when_a_worker_is_killed(source,
         LocalCluster(n_workers=2, threads_per_worker=1, **settings) as workers,
         closing(Cluster(workers.scheduler_address)) as cluster,
     ):
+        cluster.check_sees(tmp_path / "shelf")
+        with pytest.raises(SettingsError, match="same path"):
+            cluster.check_sees(tmp_path / "elsewhere")
         *first, last = shelf.partitioned(SCHEMA.columns).partitions
         dying = replace(last, read=partial(dying_once, last.read))
         snapshot = PartitionedSnapshot(Partitioned([*first, dying], cluster), b"secret")
