@@ -60,7 +60,7 @@ def test_a_banks_day_from_approval_to_scoring_to_revocation(tmp_path):
         assert (scored["version"], scored["score"] > 0.5) == (edition, True)
 
         command("run", "promote", wanted, 1, "--reason", "roll back", "--credential", hosted.credential)
-        assert f'current model is "{wanted}-v1"' in participant("models", "--fetch")
+        assert f"current model is {wanted}-v1." in participant("models", "--fetch")
 
         hosted.remote.revoke("north", "unpaid fees")
         hosted.app.state.changes.close()  # ends the poll that is waiting
