@@ -1,4 +1,4 @@
-"""From a raw log to alerts by the commands in docs/features.md, beside pooled LightGBM on the same features.
+"""From a public log to alerts, beside pooled LightGBM on the same features; docs/features.md has the figures.
 
 python benchmarks/raw_logs.py DATA_FOLDER card|aml [--runs N] [options for `fedvigil simulate`]
 """

@@ -73,8 +73,8 @@ def _by_ranks(numbers: Floats, labels: Flags) -> str | None:
     clean, frauds = np.sort(numbers[~labels]), np.sort(numbers[labels])
     # A tie counts half.
     area = (clean.searchsorted(frauds, "left") + clean.searchsorted(frauds, "right")).mean() / (2 * len(clean))
-    area = max(area, 1 - area)
-    return f"alone it ranks the rows almost perfectly (ROC AUC {area:.3f})" if area >= NEARLY_ALL else None
+    is_telling = max(area, 1 - area) >= NEARLY_ALL
+    return f"alone it ranks the rows almost perfectly (ROC AUC {NEARLY_ALL} or more)" if is_telling else None
 
 
 def _by_values(cells: pl.Series, labels: Flags) -> str | None:
