@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml requirements.txt README.md ./
 COPY shared shared
@@ -8,7 +8,7 @@ COPY fedvigil fedvigil
 RUN python -m venv --without-pip /opt/fedvigil \
     && pip --python /opt/fedvigil/bin/python install --no-cache-dir --constraint requirements.txt .
 
-FROM python:3.11-slim AS service
+FROM python:3.14-slim AS service
 # LightGBM needs OpenMP. A new volume takes its owner from the folder that it is mounted on.
 RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --no-create-home --home-dir /state fedvigil \

@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. Only Python 3.11 or later and make must be there already.
+# Each target sets up what it needs in .venv. Only Python 3.14 or later and make must be there already.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt
@@ -31,7 +31,7 @@ clean:
 	rm -rf .venv .venv-peers dist
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fedvigil needs Python 3.11 or later: try make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "fedvigil needs Python 3.14 or later: try make PYTHON=python3.14")'
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml requirements.txt | $(BIN)/pip

@@ -1,7 +1,7 @@
 """What the API takes and returns. Clients import this, so it stays clear of the database."""
 
 from datetime import datetime
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -15,11 +15,10 @@ from shared.options.presets import resolve
 from shared.options.run import MAX_BANKS, RunOptions
 from shared.schema import Schema
 
-Item = TypeVar("Item")
 Reason = Annotated[str, Field(min_length=1, max_length=2000, pattern=r"^[^\x00]*[^\x00\s][^\x00]*$")]
 
 
-class Page(Message, Generic[Item]):
+class Page[Item](Message):
     items: list[Item]
     next: int | None = Field(description="Pass it as `after` for the next page; null on the last one")
 

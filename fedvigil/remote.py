@@ -8,7 +8,7 @@ import logging
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 from urllib.parse import quote, urlencode
 
 from pydantic import BaseModel
@@ -25,8 +25,6 @@ from shared.protocol.exchange import MAX_WAIT_SECONDS
 from shared.schema import Schema
 
 log = logging.getLogger("fedvigil.remote")
-
-Item = TypeVar("Item", bound=BaseModel)
 
 
 class Remote:
@@ -144,7 +142,7 @@ class Remote:
         if self._file:
             write_private(self._file, self.credential.model_dump_json(indent=2))
 
-    def _all(self, path: str, kind: type[Item]) -> list[Item]:
+    def _all[Item: BaseModel](self, path: str, kind: type[Item]) -> list[Item]:
         found: list[Item] = []
         while True:
             page = self._api.ask("GET", path, None, Page[kind])  # type: ignore[valid-type]

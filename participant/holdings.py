@@ -23,11 +23,11 @@ class Holdings:
     records: Callable[[Sequence[Column]], Records | Partitioned]  # under any choice of those columns; it cannot fail
 
 
-def holdings_of(table: "Conformed") -> Holdings:
+def holdings_of(table: Conformed) -> Holdings:
     return Holdings(table.schema, partial(records_of, table))
 
 
-def records_of(table: "Conformed", columns: Sequence[Column], pile: int | None = None) -> Records:
+def records_of(table: Conformed, columns: Sequence[Column], pile: int | None = None) -> Records:
     """`pile` is that of all the rows, if it is known."""
     piles = piles_of(table) if pile is None else np.full(len(table), pile, dtype=np.uint8)
     if table.units is None:
@@ -38,7 +38,7 @@ def records_of(table: "Conformed", columns: Sequence[Column], pile: int | None =
     return Records(table.matrix(columns), table.labels, customers, names, by_customer)
 
 
-def piles_of(table: "Conformed") -> Piles:
+def piles_of(table: Conformed) -> Piles:
     """Each row's pile, from its unit alone. It is known before any run is, so a large bank is stored by it."""
     if table.units is not None:
         return np.asarray(table.units.hash().to_numpy() >> 56, dtype=np.uint8)

@@ -3,7 +3,7 @@
 import ssl
 from contextlib import suppress
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 from urllib.request import getproxies, proxy_bypass
 
 import httpx
@@ -22,8 +22,6 @@ from shared.protocol.exchange import (
     Welcome,
 )
 from shared.signing import Signed
-
-Reply = TypeVar("Reply", bound=BaseModel)
 
 MAX_REPLY_BYTES = 4 * MAX_MESSAGE_BYTES
 _REFUSALS = {kind.status: kind for kind in Refused.__subclasses__()}
@@ -92,7 +90,7 @@ class Connection:
             raise Unreachable(text)
         raise _REFUSALS.get(status, Refused)(text)
 
-    def ask(self, method: str, path: str, message: BaseModel | None, reply: type[Reply]) -> Reply:
+    def ask[Reply: BaseModel](self, method: str, path: str, message: BaseModel | None, reply: type[Reply]) -> Reply:
         try:
             return reply.model_validate_json(self.call(method, path, message))
         except ValidationError as error:

@@ -25,17 +25,17 @@ class Cost(Message):
     holdout: float = Field(0.0, ge=0)
 
     @classmethod
-    def on(cls, part: Part, mu2: float) -> "Cost":
+    def on(cls, part: Part, mu2: float) -> Cost:
         return cls(training=0.0 if part == "holdout" else mu2, holdout=0.0 if part == "training" else mu2)
 
     @property
     def mu2(self) -> float:
         return max(self.training, self.holdout)
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         return Cost(training=self.training + other.training, holdout=self.holdout + other.holdout)
 
-    def __mul__(self, factor: float) -> "Cost":
+    def __mul__(self, factor: float) -> Cost:
         return Cost(training=self.training * factor, holdout=self.holdout * factor)
 
 

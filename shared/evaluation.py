@@ -65,7 +65,7 @@ class Evaluation(Message):
     worst_bank: str | None = Field(None, description="The bank with the lowest recall, of those that have one")
     worst_recall: Metric | None = None
 
-    def seen_by(self, bank: str | None) -> "Evaluation":
+    def seen_by(self, bank: str | None) -> Evaluation:
         """What one member may see: the pooled figures and its own. For None, the pooled figures alone."""
         own = {name: metrics for name, metrics in self.banks.items() if name == bank}
         return self.model_copy(update={"banks": own, "size_weighted": {}, "worst_bank": None, "worst_recall": None})

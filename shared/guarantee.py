@@ -21,7 +21,7 @@ class Guarantee(Message):
     caveats: tuple[str, ...]
 
     @classmethod
-    def of(cls, terms: Terms, mu2: float, mu2_alone: float) -> "Guarantee":
+    def of(cls, terms: Terms, mu2: float, mu2_alone: float) -> Guarantee:
         options = terms.options
         banks = max(options.banks_per_customer, 2)
 

@@ -109,7 +109,7 @@ class Schema(Message):
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def lacks(self, wanted: "Schema") -> list[str]:
+    def lacks(self, wanted: Schema) -> list[str]:
         """The names in `wanted` that this schema does not have, or has with another meaning."""
         kinds = {fold(column.name): column.kind for column in self.columns}
         if wanted.recipe and wanted.recipe != self.recipe:

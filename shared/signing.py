@@ -41,7 +41,7 @@ class Signer:
         self.public_key = self.private_key.public_key().public_bytes_raw().hex()
 
     @classmethod
-    def from_pem(cls, pem: bytes) -> "Signer":
+    def from_pem(cls, pem: bytes) -> Signer:
         key = serialization.load_pem_private_key(pem, password=None)
         if not isinstance(key, Ed25519PrivateKey):
             raise ValueError("it is not an Ed25519 key")

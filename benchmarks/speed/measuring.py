@@ -44,12 +44,12 @@ def generated_table(rows: int, features: int = 30, seed: int = 0) -> pl.DataFram
     return pl.DataFrame({f"x{place}": column for place, column in enumerate(values)} | {"fraud": fraud.astype(np.int8)})
 
 
-def _start(commands: Sequence[Command]) -> list["subprocess.Popen[bytes]"]:
+def _start(commands: Sequence[Command]) -> list[subprocess.Popen[bytes]]:
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     return [subprocess.Popen(list(map(str, command)), **quiet) for command in commands]  # type: ignore[call-overload]
 
 
-def _check(processes: Sequence["subprocess.Popen[bytes]"]) -> None:
+def _check(processes: Sequence[subprocess.Popen[bytes]]) -> None:
     for process in processes:
         if process.wait():
             raise subprocess.CalledProcessError(process.returncode, process.args)

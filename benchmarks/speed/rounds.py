@@ -33,7 +33,7 @@ def measure(bench: Bench) -> None:
     def flower_seconds(banks: list[Path], rounds: int) -> float:
         return seconds(*_flower(bench, banks, rounds), until=bench.folder / "flower.npy")
 
-    def per_round(trial: "partial[float]") -> float:
+    def per_round(trial: partial[float]) -> float:
         return (trial(MANY_ROUNDS) - trial(FEW_ROUNDS)) / (MANY_ROUNDS - FEW_ROUNDS) * 1000
 
     launches = [partial(our_seconds, files, "--processes"), partial(our_seconds, files)]

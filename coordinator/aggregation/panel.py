@@ -47,7 +47,7 @@ class Panel:
         squares = np.diag(products)
         return np.asarray(np.maximum(squares[:, None] + squares - 2 * products, 0.0))
 
-    def average(self, weights: Floats) -> "Blend":
+    def average(self, weights: Floats) -> Blend:
         shares = weights / weights.sum()
         return Blend(shares @ self.values, float(np.linalg.norm(shares * self.noise)), shares)
 

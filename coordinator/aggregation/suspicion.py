@@ -25,7 +25,7 @@ class Suspicion:
     def flagged(self) -> bool:
         return self.score >= FLAG_AT
 
-    def after(self, anomaly: float, history: Mapping[str, Floats]) -> "Suspicion":
+    def after(self, anomaly: float, history: Mapping[str, Floats]) -> Suspicion:
         """Add the number of doublings by which the anomaly is past the unusual, and never fall below 0.
 
         A run's first round is the counts. A bank that reports an unusual but credible fraud rate there will be about

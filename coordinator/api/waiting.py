@@ -3,16 +3,13 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
 
 from fastapi.concurrency import run_in_threadpool
 
 from coordinator.database.connection import Database, Topic
 
-T = TypeVar("T")
 
-
-async def briefly(database: Database, work: Callable[..., T], *arguments: object) -> T:
+async def briefly[T](database: Database, work: Callable[..., T], *arguments: object) -> T:
     """Run a few small reads. SQLite never makes them wait, and answers sooner than a thread could take them."""
     return work(*arguments) if database.dialect == "sqlite" else await run_in_threadpool(work, *arguments)
 
@@ -34,7 +31,7 @@ class Changes:
         self._is_closing = True
         self.hear("tasks")
 
-    async def until(self, look: Callable[[], T], seconds: float) -> T:
+    async def until[T](self, look: Callable[[], T], seconds: float) -> T:
         """What `look` finds, as soon as that is something, or else when the time is up."""
         deadline = self._loop.time() + seconds
         while True:

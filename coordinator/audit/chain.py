@@ -21,7 +21,7 @@ def declared_key(connection: Connection) -> str | None:
     details = connection.scalar(select(audit_events.c.details).filter_by(sequence=1, kind="log.started"))
     try:
         return str(json.loads(details or "")["public_key"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return None
 
 

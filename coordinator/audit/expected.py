@@ -41,7 +41,7 @@ class Logged:
     details: dict[str, Any]
 
     @classmethod
-    def of(cls, row: AnyRow) -> "Logged":
+    def of(cls, row: AnyRow) -> Logged:
         details = json.loads(row.details)
         times = row.at, details.get("clock", row.at)
         return cls(row.sequence, *times, row.kind, row.actor, row.run, row.round, row.bank, row.version, details)
@@ -69,7 +69,7 @@ def json_of(document: object) -> Described:
     def fits(text: str) -> bool:
         try:
             return bool(json.loads(text) == document)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return False
 
     return Described(json.dumps(document), fits)
@@ -95,7 +95,7 @@ class Expected:
     values: dict[str, Any] = field(default_factory=dict)
     sources: dict[str, int] = field(default_factory=dict)  # the event that last set each value
 
-    def set(self, by: Logged, /, **values: object) -> "Expected":
+    def set(self, by: Logged, /, **values: object) -> Expected:
         self.values |= values
         self.sources |= dict.fromkeys(values, by.sequence)
         return self

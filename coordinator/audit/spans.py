@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select
 
 from coordinator.audit.log import timestamp
 from coordinator.audit.selection import Selection
-from coordinator.database.paging import Item, page
+from coordinator.database.paging import page
 from coordinator.database.tables import AnyRow, AnySelect, audit_events, versions
 from coordinator.views import Page
 
@@ -34,7 +34,7 @@ def first_version_from(connection: Connection, moment: datetime) -> int:
     return int(connection.execute(select(versions.c.id).filter_by(run=first.run, number=first.version)).scalar_one())
 
 
-def page_in_span(
+def page_in_span[Item](
     connection: Connection,
     query: AnySelect,
     key: Any,

@@ -19,7 +19,7 @@ class Axis:
     ticks: Sequence[tuple[float, str]]
 
     @classmethod
-    def over(cls, title: str, values: Iterable[float], steps: int = 5, smallest_step: float = 0.0) -> "Axis":
+    def over(cls, title: str, values: Iterable[float], steps: int = 5, smallest_step: float = 0.0) -> Axis:
         """Just wide enough for the values, with ticks at round numbers."""
         low, *_, high = sorted(list(values) * 2)
         high = max(high, low + max(smallest_step, abs(low) * 1e-6, 1e-9))

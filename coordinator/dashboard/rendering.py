@@ -63,7 +63,7 @@ def render(request: Request, template: str, status: int = 200, /, **facts: objec
 
 
 @cache
-def _templates() -> "Environment":
+def _templates() -> Environment:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     templates = Environment(

@@ -8,14 +8,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Literal
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
 from shared.errors import SettingsError, StorageError
 from shared.signing import Signer
-
-T = TypeVar("T")
 
 # "tasks" wakes whoever polls; "rounds" wakes the engine.
 Topic = Literal["tasks", "rounds"]
@@ -56,7 +54,7 @@ class Transaction:
 
 
 @dataclass
-class _Job(Generic[T]):
+class _Job[T]:
     work: Callable[[Transaction], T]
     is_taken: bool = False
     results: list[T] = field(default_factory=list)  # its one result, once that is committed
@@ -107,7 +105,7 @@ class Database:
             connection.commit()
         self.tell(*transaction.topics)
 
-    def write_with_others(self, work: Callable[[Transaction], T]) -> T:
+    def write_with_others[T](self, work: Callable[[Transaction], T]) -> T:
         """Callers that are waiting at the same time share one transaction, and so one flush to the disk.
 
         If it fails, each tries alone, so that one's fault is not another's. `work` must be safe to repeat.
@@ -139,7 +137,7 @@ def database_url(location: str | Path) -> URL:
         return URL.create("sqlite", database=str(location))
     try:
         url = make_url(location)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         raise SettingsError("the database URL is malformed; write postgresql://USER@HOST/NAME, or a file") from None
     if url.get_backend_name() not in ("sqlite", "postgres", "postgresql"):
         raise SettingsError(f"the database is {url.get_backend_name()}; fedvigil works with SQLite and PostgreSQL")

@@ -1,17 +1,14 @@
 """Pages by key and not by offset, so that the millionth row is as quick to reach as the first."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from sqlalchemy import Column, Connection
 
 from coordinator.database.tables import AnyRow, AnySelect
 from coordinator.views import Page
 
-Item = TypeVar("Item")
 
-
-def page(
+def page[Item](
     connection: Connection,
     query: AnySelect,
     key: Column[int],

@@ -27,7 +27,7 @@ class Holdout:
     @classmethod
     def read(
         cls, query: ScoreHistogram, released: Estimate, units: float, doubt: float, random: np.random.Generator
-    ) -> "Holdout":
+    ) -> Holdout:
         """`doubt` is how many standard deviations a class's count must be from zero for rates to be stated."""
         totals = query.running_totals(released.mean * units)
         noise = released.noise * units * query.noise_gains()

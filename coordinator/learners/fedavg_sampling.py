@@ -21,7 +21,7 @@ class Rota:
 
     def draw(self, banks: Sequence[str]) -> tuple[str, ...]:
         """The next round's banks. After some have left the run, the others may run out of turns, and none come."""
-        shuffled = [banks[place] for place in self._random.permutation(len(banks))]
+        shuffled = [banks[place] for place in self._random.permutation(len(banks)).tolist()]
         waiting = [bank for bank in shuffled if self._turns[bank] < self.most_turns]
         chosen = sorted(waiting, key=self._turns.__getitem__)[: self.per_round]
         self._turns.update(chosen)

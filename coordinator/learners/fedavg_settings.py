@@ -37,7 +37,7 @@ class Balance:
     tilt: float  # the factor by which the odds of fraud rise; the model's intercept is corrected for it
 
     @classmethod
-    def choose(cls, given: TrainingOptions, rate: float) -> "Balance":
+    def choose(cls, given: TrainingOptions, rate: float) -> Balance:
         kind, weight = given.rebalance or "none", 1.0
         if kind == "class-weights":
             balanced = min(max((1 - rate) / rate, 1.0), 1e6)

@@ -30,7 +30,7 @@ class Look:
     value: float
     noise: float
 
-    def fall_to(self, later: "Look") -> float:
+    def fall_to(self, later: Look) -> float:
         """How much worse the later version surely is: the fall in AP, less what noise could explain."""
         return self.value - later.value - 2 * math.hypot(self.noise, later.noise)
 

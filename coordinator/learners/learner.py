@@ -8,7 +8,6 @@ replica or an auditor rebuilds it. Stages are generators too, and join with `yie
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +21,6 @@ from shared.protocol.terms import Terms
 from shared.protocol.work import Reading
 from shared.queries.registry import AnyQuery
 from shared.schema import Column
-
-T = TypeVar("T")
 
 # An institution's training and holdout releases add up, so the two parts divide one budget.
 INSTITUTION_SHARES: dict[Part, float] = {"training": 0.85, "holdout": 0.15, "all": 1.0}
@@ -98,7 +95,7 @@ class Context:
         self.outbox.notes.append(text)
 
 
-Stage = Generator[Step, Aggregate, T]
+type Stage[T] = Generator[Step, Aggregate, T]
 Learner = Callable[[Context], Stage[None]]
 
 

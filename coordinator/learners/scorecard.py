@@ -32,7 +32,7 @@ class Schedule:
     curvature_rounds: range
 
     @classmethod
-    def choose(cls, found: Survey, rounds: int) -> "Schedule":
+    def choose(cls, found: Survey, rounds: int) -> Schedule:
         columns, rarer = len(found.spreads), found.size * min(found.fraud_rate, 1 - found.fraud_rate)
         # The frauds' pull on one column, in standard deviations of privacy noise and sampling error together.
         evidence = rarer / math.sqrt(columns * (found.unit_noise**2 + rarer / 25))

@@ -48,7 +48,7 @@ class Binning:
     noise: float
 
     @classmethod
-    def choose(cls, size: float, unit_noise: float, columns: int) -> "Binning":
+    def choose(cls, size: float, unit_noise: float, columns: int) -> Binning:
         def noise(part: Part, share: float) -> float:
             return unit_noise * math.sqrt(columns / share) / (size * PART_SHARES[part])
 

@@ -22,7 +22,7 @@ class Frequencies:
     noise: float
 
     @classmethod
-    def read(cls, released: Floats, noise: float) -> "Frequencies":
+    def read(cls, released: Floats, noise: float) -> Frequencies:
         """Cells that noise alone could have filled count as empty."""
         shares = np.where(released > noise * _bar(len(released)), np.minimum(released, 1.0), 0.0)
         return cls(shares[:-1], float(shares[-1]), noise)
@@ -38,7 +38,7 @@ class Distribution:
     noise: float  # in one cell's share of all units
 
     @classmethod
-    def locate(cls, edges: Floats, released: Floats, noise: float) -> "Distribution":
+    def locate(cls, edges: Floats, released: Floats, noise: float) -> Distribution:
         """From the wide public grid, most of whose cells are empty."""
         cells = np.minimum(released[1:-2], 1.0)
         cells[[0, -1]] += np.clip(released[[0, -2]] - 4 * noise, 0.0, 1.0)
@@ -50,7 +50,7 @@ class Distribution:
         below = np.append(0.0, np.cumsum(np.maximum(cells, 1e-12) * kept))
         return cls(edges, below / below[-1], _blank(released, noise), noise)
 
-    def refined(self, edges: Floats, released: Floats, noise: float) -> "Distribution":
+    def refined(self, edges: Floats, released: Floats, noise: float) -> Distribution:
         """From a histogram on `finer_edges`. What lies beyond the outer edges is counted in the outer cells."""
         blank = _blank(released, noise)
         if blank > 1 - 3 * noise - 1e-9:

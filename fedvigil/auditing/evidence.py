@@ -16,7 +16,7 @@ def read_key(given: str) -> str:
         return given.lower()
     try:
         return Signer.from_pem(Path(given).read_bytes()).public_key
-    except (OSError, ValueError, TypeError, SettingsError):
+    except OSError, ValueError, TypeError, SettingsError:
         raise SettingsError("--key is neither 64 hex digits nor the coordinator's PEM key file; give one") from None
 
 

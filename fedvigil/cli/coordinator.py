@@ -19,7 +19,7 @@ Name = Annotated[str, Argument(metavar="NAME")]
 Url = Annotated[str | None, Option("--url", metavar="URL", help="Where banks reach it, if the settings do not say.")]
 
 
-def _open(home: Path, url: str | None = None) -> "CoordinatorHome":
+def _open(home: Path, url: str | None = None) -> CoordinatorHome:
     from fedvigil.hosting.coordinator import CoordinatorHome
 
     if url is None:

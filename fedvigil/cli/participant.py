@@ -19,7 +19,7 @@ app = group("Take part in a consortium, as one bank.")
 OFFER_ARRIVES_SECONDS = 3  # the run may have been created a moment ago
 
 
-def _open(home: Path) -> "ParticipantHome":
+def _open(home: Path) -> ParticipantHome:
     from fedvigil.hosting.participant import ParticipantHome
 
     return ParticipantHome(home)
@@ -156,7 +156,7 @@ def leave(reason: Reason, home: Home = HERE) -> None:
     print("This bank has left. Keep the ledger: what was spent on these customers stays spent.")
 
 
-def _offers(opened: "ParticipantHome") -> list["WaitingOffer"]:
+def _offers(opened: ParticipantHome) -> list[WaitingOffer]:
     from pydantic import RootModel
 
     from participant.service.approvals import WaitingOffer
@@ -165,7 +165,7 @@ def _offers(opened: "ParticipantHome") -> list["WaitingOffer"]:
         return api.ask("GET", "/v1/approvals", None, RootModel[list[WaitingOffer]]).root
 
 
-def _decide(opened: "ParticipantHome", run: str, *, approved: bool, ask: bool) -> None:
+def _decide(opened: ParticipantHome, run: str, *, approved: bool, ask: bool) -> None:
     from participant.service.approvals import Answer
     from participant.service.wording import describe_offer
 

@@ -42,7 +42,7 @@ def plan(
     print(made.model_dump_json() if as_json else f"For {assumed}:\n\n{_describe(made)}")
 
 
-def _describe(made: "Plan") -> str:
+def _describe(made: Plan) -> str:
     lines = [f"{'stage':<12}{'rounds':>7}{'training μ²':>13}{'holdout μ²':>12}{'ε so far':>10}  noise in a round"]
     lines += map(_row, made.stages)
     if made.textbook_noise:
@@ -58,7 +58,7 @@ def _describe(made: "Plan") -> str:
     return "\n".join(lines)
 
 
-def _row(stage: "StagePlan") -> str:
+def _row(stage: StagePlan) -> str:
     start = f"{stage.stage:<12}{stage.rounds:>7}"
     if stage.epsilon_so_far is None:
         return f"{start}{'-':>13}{'-':>12}{'-':>10}  none"

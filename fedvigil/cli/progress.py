@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from coordinator.views import RunView
 
 
-def show_round(run: "RunView") -> None:
+def show_round(run: RunView) -> None:
     """One line a round on standard error; on a terminal, each replaces the last."""
     spent = "privacy off" if run.privacy.epsilon is None else f"ε {run.privacy.epsilon:.2f} spent"
     flagged = ", ".join(bank.bank for bank in run.banks if bank.flagged)
@@ -19,7 +19,7 @@ def show_round(run: "RunView") -> None:
         print(line, file=sys.stderr, flush=True)
 
 
-def describe(run: "RunView") -> str:
+def describe(run: RunView) -> str:
     """The released metrics, each bank's ε and standing, and whatever weakens the run's promises."""
     lines = [f"Run {run.id} ({run.model}): {run.state}" + (f". {run.reason}" if run.reason else "")]
     if run.evaluation:
@@ -47,7 +47,7 @@ def describe(run: "RunView") -> str:
     return "\n".join([*lines, "", *_guarantee(run), *run.privacy.caveats, *run.notes])
 
 
-def _guarantee(run: "RunView") -> list[str]:
+def _guarantee(run: RunView) -> list[str]:
     privacy = run.privacy
     if privacy.epsilon is None:
         return []

@@ -103,14 +103,14 @@ def download(
     print(f"Wrote version {file.version} of run {file.run} to {out}.")
 
 
-def _watch(remote: "Remote", run: str, as_json: bool) -> None:
+def _watch(remote: Remote, run: str, as_json: bool) -> None:
     for view in remote.follow(run):
         show_round(view)
     _show(view, as_json)
     raise Exit({"finished": 0, "held": HELD}.get(view.state, 1))
 
 
-def _show(view: "RunView", as_json: bool) -> None:
+def _show(view: RunView, as_json: bool) -> None:
     if as_json:
         print(view.model_dump_json())
         return

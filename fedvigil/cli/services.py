@@ -26,7 +26,7 @@ def group(purpose: str) -> typer.Typer:
     return typer.Typer(no_args_is_help=True, help=purpose, rich_markup_mode=None)
 
 
-def connect(credential: Path) -> "Remote":
+def connect(credential: Path) -> Remote:
     from fedvigil.remote import Remote
 
     return Remote(credential)
@@ -39,14 +39,14 @@ def say(text: str) -> None:
     print("\n".join(map(printable, text.split("\n"))))
 
 
-def show_table(items: Sequence["BaseModel"], columns: Iterable[str], as_json: bool = False) -> None:
+def show_table(items: Sequence[BaseModel], columns: Iterable[str], as_json: bool = False) -> None:
     if as_json:
         print(f"[{','.join(item.model_dump_json() for item in items)}]")
         return
     names = list(columns)
     rows = [[name.replace("_", " ").upper() for name in names], *([_cell(getattr(i, n)) for n in names] for i in items)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    say("\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows))
 
 
 def _cell(value: object) -> str:

@@ -80,14 +80,14 @@ def simulate(
     print(json.dumps(_document(result)) if as_json else f"{describe(result.run)}\n\n{locations(result)}")
 
 
-def locations(result: "Simulation") -> str:
+def locations(result: Simulation) -> str:
     lines = [f"Model      {result.model}", f"Audit log  {result.database}"]
     if result.bank_models:
         lines.append(f"Each bank's own edition, report and ledger are in {result.bank_models[0].parent.parent}")
     return "\n".join(lines)
 
 
-def _document(result: "Simulation") -> dict[str, Any]:
+def _document(result: Simulation) -> dict[str, Any]:
     return {
         "model": str(result.model),
         "bank_models": list(map(str, result.bank_models)),

@@ -49,7 +49,7 @@ with_reading_options = with_flags("reading", _reading)
 with_log_options = with_flags("log", _log)
 
 
-def source_of(file: Path, reading: dict[str, Any], log: dict[str, Any] | None = None) -> "Source":
+def source_of(file: Path, reading: dict[str, Any], log: dict[str, Any] | None = None) -> Source:
     """Flags win over what a TOML source says."""
     from participant.tables.source import as_source, parse_source
 

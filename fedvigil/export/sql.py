@@ -5,6 +5,7 @@ PostgreSQL stops a query at an overflow or underflow.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import batched
 
 import numpy as np
 
@@ -87,7 +88,7 @@ def _case(cases: Iterable[tuple[str, str]], otherwise: str) -> str:
 
 def _sum(addends: Sequence[str]) -> str:
     if len(addends) > _ADDENDS:
-        return _sum([_sum(addends[start : start + _ADDENDS]) for start in range(0, len(addends), _ADDENDS)])
+        return _sum([_sum(some) for some in batched(addends, _ADDENDS, strict=False)])
     return "(\n  " + "\n  + ".join(addends) + "\n)"
 
 

@@ -166,7 +166,7 @@ class CoordinatorHome:
         path = (folder or self.folder) / SIGNING_KEY
         try:
             return Signer.from_pem(path.read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             raise SettingsError(
                 f"{path} is missing or damaged; restore it, or run `fedvigil coordinator init`"
             ) from None
@@ -191,7 +191,7 @@ class CoordinatorHome:
 def _holder(credential: Path) -> str | None:
     try:
         return read_private(credential, Credential).name
-    except (FileNotFoundError, SettingsError):
+    except FileNotFoundError, SettingsError:
         return None  # lost or damaged
 
 

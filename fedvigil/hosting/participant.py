@@ -85,7 +85,7 @@ class ParticipantHome:
             write_private(file, secrets.token_hex(8))
         return self.settings.shelf / f"copy-{digest(file.read_text(encoding='utf-8'))[:16]}"
 
-    def _take_part(self, data: "CheckedData") -> None:
+    def _take_part(self, data: CheckedData) -> None:
         """The coordinator's loop runs on a thread, and the local API on this one."""
         import uvicorn
 

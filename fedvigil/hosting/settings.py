@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -11,11 +11,10 @@ from participant.toml_file import read_toml
 from shared.errors import SettingsError
 from shared.options.validation import validated
 
-Settings = TypeVar("Settings", bound=BaseModel)
 Service = Literal["coordinator", "participant"]
 
 
-def load_settings(kind: type[Settings], home: Path, service: Service, **given: object) -> Settings:
+def load_settings[Settings: BaseModel](kind: type[Settings], home: Path, service: Service, **given: object) -> Settings:
     """Relative paths count from the home. A misspelt setting is refused, in the environment too."""
     # Two underscores: Kubernetes sets FEDVIGIL_COORDINATOR_PORT for any service of that name.
     file, prefix = home / f"{service}.toml", f"FEDVIGIL_{service.upper()}__"
@@ -43,7 +42,7 @@ def _assign(values: dict[str, Any], place: list[str], value: object) -> None:
     values[place[-1]] = value
 
 
-def _anchored(settings: Settings, home: Path) -> Settings:
+def _anchored[Settings: BaseModel](settings: Settings, home: Path) -> Settings:
     paths = {name: home / value for name, value in settings if isinstance(value, Path)}
     sections = {name: _anchored(value, home) for name, value in settings if isinstance(value, BaseModel)}
     return settings.model_copy(update=paths | sections)

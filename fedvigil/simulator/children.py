@@ -59,7 +59,7 @@ def _load_participant() -> None:
     import participant.http_link  # noqa: F401
 
 
-def _run_coordinator(line: "Connection[object, object]", lifeline: int) -> None:
+def _run_coordinator(line: Connection[object, object], lifeline: int) -> None:
     from coordinator.api.app import create_app
     from coordinator.server import Server, listen
     from fedvigil.simulator.founding import OPERATOR, found

@@ -36,11 +36,11 @@ log = logging.getLogger("fedvigil.simulator")
 @dataclass(frozen=True)
 class BankData:
     conformed: Conformed  # with no rows, if they are on a shelf
-    report: "ReportOptions | None"
+    report: ReportOptions | None
     extras: pl.DataFrame  # the columns that only its own report reads
     shelf: Shelf | None = None
 
-    def take(self, rows: Flags) -> "BankData":
+    def take(self, rows: Flags) -> BankData:
         extras = self.extras.filter(rows) if self.extras.width else self.extras
         return replace(self, conformed=self.conformed.take(rows), extras=extras)
 
@@ -118,7 +118,7 @@ def _for_draft(source: Source | Table, is_too_large: bool) -> Table:
     return next(read_batches(source)) if is_too_large else read_table(source)
 
 
-def _report(setup: Setup) -> "ReportOptions | None":
+def _report(setup: Setup) -> ReportOptions | None:
     if not setup.report:
         return None
     from participant.edition import ReportOptions
@@ -126,7 +126,7 @@ def _report(setup: Setup) -> "ReportOptions | None":
     return validated(ReportOptions, setup.report, "report: ")
 
 
-def _extras(report: "ReportOptions | None", table: Table) -> pl.DataFrame:
+def _extras(report: ReportOptions | None, table: Table) -> pl.DataFrame:
     if report is None:
         return pl.DataFrame()
     from participant.edition import read_extras

@@ -23,5 +23,5 @@ def build_editions(banks: dict[str, BankData], consortium: ModelFile, folder: Fo
         table, extras = banks[name].for_edition()
         return build_edition(name, table, consortium, folder.bank(name), secret, banks[name].report, extras)
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+    with ThreadPoolExecutor(min(os.process_cpu_count() or 1, 8)) as threads:
         return list(threads.map(build, banks))

@@ -41,7 +41,7 @@ class InProcess:
             (self._attackers if member.attack else self._honest).append(client)
         # The banks already fill the cores; BLAS threads on top of them would only get in the way.
         self._exits.enter_context(threadpool_limits(1, "blas"))
-        self._threads = self._exits.enter_context(ThreadPoolExecutor(min(os.cpu_count() or 1, 8)))
+        self._threads = self._exits.enter_context(ThreadPoolExecutor(min(os.process_cpu_count() or 1, 8)))
 
     def submit(self, request: RunRequest) -> RunView:
         with self._database.write() as transaction:

@@ -61,7 +61,7 @@ def policy_for(options: RunOptions, unit: str | None, peers: dict[str, str]) -> 
 class SimulatedBank(Bank):
     """Its sums pass through the attackers' wiretap, if there is one, before they are masked and signed."""
 
-    def __init__(self, member: Member, wiretap: "Wiretap | None") -> None:
+    def __init__(self, member: Member, wiretap: Wiretap | None) -> None:
         holdings = Holdings(member.schema, lambda columns: member.records)
         ledger = Ledger(member.folder / LEDGER)
         super().__init__(member.name, holdings, member.policy, ledger, Signer.from_pem(member.key))
@@ -76,7 +76,7 @@ class SimulatedBank(Bank):
         return {name: Noised(values) for name, values in self._wiretap.intercept(self.name, task, terms, sums).items()}
 
 
-def wiretap_for(members: Sequence[Member]) -> "Wiretap | None":
+def wiretap_for(members: Sequence[Member]) -> Wiretap | None:
     """One for all the banks of a process, so that attackers there can collude and overhear the honest."""
     for member in members:
         if member.attack:

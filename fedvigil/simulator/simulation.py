@@ -129,7 +129,7 @@ def run_simulation(
     )
 
 
-def _consortium(launch: Launch | None) -> "Consortium":
+def _consortium(launch: Launch | None) -> Consortium:
     if launch:
         from fedvigil.simulator.processes import Processes
 
@@ -140,8 +140,8 @@ def _consortium(launch: Launch | None) -> "Consortium":
 
 
 def _members(
-    tables: dict[str, "BankData"], schema: Schema, setup: Setup, options: RunOptions, folder: Folder
-) -> tuple[list["Member"], dict[str, str]]:
+    tables: dict[str, BankData], schema: Schema, setup: Setup, options: RunOptions, folder: Folder
+) -> tuple[list[Member], dict[str, str]]:
     from fedvigil.simulator.members import Member, policy_for
 
     signers = {name: Signer() for name in tables}
@@ -158,7 +158,7 @@ def _members(
 
 
 def _train(
-    consortium: "Consortium", request: RunRequest, reviewer: Reviewer, on_round: Callable[[RunView], None]
+    consortium: Consortium, request: RunRequest, reviewer: Reviewer, on_round: Callable[[RunView], None]
 ) -> tuple[RunView, list[VersionView]]:
     run = consortium.submit(request)
     held = []

@@ -65,7 +65,7 @@ def boost(
         categorical_feature=[place for place, column in enumerate(inputs) if column.kind == "category"],
     )
     grown = lightgbm.train(SETTINGS, data, trees).dump_model()["tree_info"]
-    typical = tuple(map(_typical, inputs, values[:: len(values) // CLEAN_ROWS + 1].T))
+    typical = tuple(map(_typical, inputs, values[:: len(values) // CLEAN_ROWS + 1].T, strict=True))
     converted = tuple(_convert(tree["tree_structure"], typical) for tree in grown)
     return TreeModel(inputs=tuple(inputs), base=base, trees=converted, typical=typical)
 

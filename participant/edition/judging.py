@@ -78,7 +78,7 @@ class Holdout:
         alerts = scores >= score
         caught = (alerts & self.labels).sum()
         recall = caught / self.labels.sum() if self.labels.any() else None
-        precision, alert_rate = caught / max(alerts.sum(), 1), alerts.sum() / max(len(alerts), 1)
+        precision, alert_rate = caught / max(int(alerts.sum()), 1), alerts.sum() / max(len(alerts), 1)
         return Threshold(score=score, rule=rule, alert_rate=alert_rate, precision=precision, recall=recall)
 
     def segments(self) -> list[Comparison]:

@@ -21,7 +21,7 @@ class Bootstrap:
     weights: Floats  # draws × varied rows
 
     @classmethod
-    def draw(cls, units: Integers, labels: Flags, detectors: Iterable[Floats]) -> "Bootstrap":
+    def draw(cls, units: Integers, labels: Flags, detectors: Iterable[Floats]) -> Bootstrap:
         """A customer's rows come and go together. Clean rows far down every ranking are too many to matter."""
         varied = labels.copy()
         for scores in detectors:

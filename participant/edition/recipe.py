@@ -31,7 +31,7 @@ class Rows:
     units: Integers
     consortium: Floats  # log-odds
 
-    def only(self, chosen: Flags) -> "Rows":
+    def only(self, chosen: Flags) -> Rows:
         return Rows(self.values[chosen], self.labels[chosen], self.units[chosen], self.consortium[chosen])
 
 
@@ -44,7 +44,7 @@ class Mix:
     shift: float = 0.0
 
     @classmethod
-    def choose(cls, local: Floats, holdout: Rows) -> "Mix":
+    def choose(cls, local: Floats, holdout: Rows) -> Mix:
         """`local` is what trees that never saw the holdout make of it."""
         blends = {blend: local + (START + blend) * holdout.consortium for blend in BLENDS}
         blend = BLENDS[0]

@@ -71,7 +71,7 @@ class Buckets(_Store):
             first = last
 
     def _write_run(self) -> None:
-        records, self._waiting = np.frombuffer(b"".join(self._waiting), self._kind), []  # type: ignore[arg-type]
+        records, self._waiting = np.frombuffer(b"".join(self._waiting), self._kind), []
         buckets = self._bucket_of(records)
         start = self._append(records.take(stable_order(buckets)).view(np.uint8))
         sizes = np.bincount(buckets, minlength=self._count) * self._kind.itemsize

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from participant.privacy.draws import Digests
 from shared.arrays import Flags, Floats, Integers
 
-T = TypeVar("T")
-Array = TypeVar("Array", Floats, Flags, Integers)
 Notes = dict[str, Any]
 
 
@@ -35,10 +33,10 @@ class Block:
             return per_row
         return np.bincount(self.units, per_row, len(self.digests)).astype(np.float64, copy=False)
 
-    def by_row(self, per_unit: Array) -> Array:
+    def by_row[Array: (Floats, Flags, Integers)](self, per_unit: Array) -> Array:
         return per_unit if self.units is None else per_unit[self.units]
 
-    def only(self, chosen: Flags) -> "Block":
+    def only(self, chosen: Flags) -> Block:
         """The block of the chosen units."""
         if chosen.all():
             return self
@@ -46,7 +44,7 @@ class Block:
         units = None if self.units is None else (np.cumsum(chosen) - 1)[self.units[rows]]
         return Block(np.take(self.values.T, rows, axis=1).T, self.labels[rows], self.digests[chosen], units)
 
-    def remember(self, slot: str, key: object, make: Callable[[], T]) -> T:
+    def remember[T](self, slot: str, key: object, make: Callable[[], T]) -> T:
         """`make()`, kept until the slot is asked for with another key. Rounds reuse a design matrix this way."""
         if slot not in self._remembered or self._remembered[slot][0] != key:
             self._remembered[slot] = key, make()

@@ -22,7 +22,7 @@ class Contributions:
     total: Callable[[Floats], Floats]
 
     @classmethod
-    def of_rows(cls, block: Block, row_norms: Floats, total: Callable[[Floats], Floats]) -> "Contributions":
+    def of_rows(cls, block: Block, row_norms: Floats, total: Callable[[Floats], Floats]) -> Contributions:
         """From norms and factors by row. By the triangle inequality, the sum of a unit's row norms bounds its norm."""
         return cls(block.by_unit(row_norms), lambda factors: total(block.by_row(factors)))
 

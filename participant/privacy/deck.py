@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
 from operator import itemgetter
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,6 @@ from participant.privacy.block import Block
 from participant.privacy.draws import Draws
 from shared.arrays import Integers
 
-T = TypeVar("T")
 Piles = NDArray[np.uint8]
 
 PILES = 256
@@ -96,7 +95,7 @@ def stretches(rising: NDArray[np.integer]) -> Iterator[tuple[int, slice]]:
     return ((int(rising[start]), slice(start, end)) for start, end in pairwise([*starts, len(rising)]))
 
 
-def in_batches(numbered: Iterable[tuple[int, T]], count: int) -> Iterator[Iterable[T]]:
+def in_batches[T](numbered: Iterable[tuple[int, T]], count: int) -> Iterator[Iterable[T]]:
     """The items of each number below `count`. They are read as they are used, and are gone once the next batch is."""
     done = 0
     for number, items in groupby(numbered, itemgetter(0)):

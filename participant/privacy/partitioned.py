@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from operator import call
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from participant.privacy.deck import Dealer, Deck, Preparation, in_batches, turn
 from participant.privacy.draws import Digests, Draws
 from participant.privacy.snapshot import Load, Records, Snapshot, Units
 from shared.accounting import Part
-
-T = TypeVar("T")
 
 Runner = Callable[[Sequence[Callable[[], Any]]], Iterable[Any]]  # calls the jobs; their results come in order
 
@@ -48,7 +46,7 @@ class PartitionedSnapshot(Snapshot):
         checksums = self._run([partial(_checksum, partition, draws) for partition in self._partitions])
         self._start(draws, np.sum(list(checksums), axis=0, dtype=np.uint64))
 
-    def over(self, part: Part, work: Callable[[Iterable[Block]], T]) -> Iterator[T]:
+    def over[T](self, part: Part, work: Callable[[Iterable[Block]], T]) -> Iterator[T]:
         jobs = [
             partial(_work_on, partition, self.draws, part, work, self._notes[part, number])
             for number, partition in enumerate(self._partitions)
@@ -94,7 +92,7 @@ def _training_blocks(partition: Partition, draws: Draws) -> list[Block]:
     return list(Units(partition.read(), draws).blocks("training"))
 
 
-def _work_on(
+def _work_on[T](
     partition: Partition, draws: Draws, part: Part, work: Callable[[Iterable[Block]], T], notes: dict[int, Notes]
 ) -> tuple[T, dict[int, Notes]]:
     blocks = enumerate(Units(partition.read(), draws).blocks(part))

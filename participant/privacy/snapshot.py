@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from participant.privacy.draws import Digests, Draws, digest_names
 from shared.accounting import HOLDOUT_SHARE, Part
 from shared.arrays import Flags, Floats, Integers
 
-T = TypeVar("T")
 Load = Callable[[], list[Block]]  # reads as many units as fit in memory
 
 BLOCK_ROWS = 8192
@@ -42,7 +40,7 @@ class Snapshot:
         """Changes with any value, label or customer, and not with the order of rows. It stays in the ledger."""
         return hashlib.sha256(self._checksum.tobytes()).hexdigest()
 
-    def over(self, part: Part, work: Callable[[Iterable[Block]], T]) -> Iterable[T]:
+    def over[T](self, part: Part, work: Callable[[Iterable[Block]], T]) -> Iterable[T]:
         """The result of `work` on each of some series of blocks, which together are the whole part."""
         return [work(self.blocks(part))]
 

@@ -38,5 +38,5 @@ def places(cells: Cells, column: Column, values: Floats) -> Integers:
     if column.kind == "number":
         # Comparing with every edge is vectorised, and so several times quicker than a binary search.
         passed = (values > np.array(cells.edges)[:, None]).sum(axis=0, dtype=np.min_scalar_type(blank))
-        return np.where(np.isnan(values), blank, passed).astype(np.intp)
+        return np.asarray(np.where(np.isnan(values), blank, passed), np.intp)
     return np.where((values >= 0) & (values < blank), values, blank).astype(np.intp)

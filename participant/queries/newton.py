@@ -71,7 +71,7 @@ def _design(query: Derivative, block: Block) -> Floats:
 
 def _margins(query: Derivative, design: Floats, own: ReleasedCounts | None) -> Floats:
     offset = own.offset(query.fraud_rate) if own and query.fraud_rate else 0.0
-    return coarse(np.array([query.model.intercept + offset, *query.model.weights]), 0) @ design
+    return np.asarray(coarse(np.array([query.model.intercept + offset, *query.model.weights]), 0) @ design)
 
 
 def _longest(query: Derivative) -> float:

@@ -3,13 +3,10 @@
 import os
 import tempfile
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from shared.errors import SettingsError, StorageError, explain
-
-Stored = TypeVar("Stored", bound=BaseModel)
 
 
 def write_private(path: Path, content: str | bytes) -> None:
@@ -26,7 +23,7 @@ def write_private(path: Path, content: str | bytes) -> None:
         raise StorageError(f"{path} cannot be written ({error.strerror}); mend that and try again") from None
 
 
-def read_private(path: Path, kind: type[Stored]) -> Stored:
+def read_private[Stored: BaseModel](path: Path, kind: type[Stored]) -> Stored:
     try:
         return kind.model_validate_json(path.read_bytes())
     except ValidationError as error:

@@ -31,7 +31,7 @@ class Conformed:
     def matrix(self, columns: Sequence[Column]) -> Floats:
         return as_matrix(self.frame, columns)
 
-    def take(self, rows: Integers | Flags) -> "Conformed":
+    def take(self, rows: Integers | Flags) -> Conformed:
         chosen = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows.astype(np.intp)
         units = None if self.units is None else self.units.gather(chosen)
         return replace(self, frame=self.frame[chosen], labels=self.labels[chosen], units=units)

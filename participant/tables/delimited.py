@@ -70,7 +70,7 @@ def read_delimited(path: Path, source: Source, numbers: Collection[str] | None) 
         raise DataError(f"{path} is cut short or damaged ({error}). Export it again.") from None
 
 
-def _blocks(path: Path, source: Source) -> Generator[bytes, None, None]:
+def _blocks(path: Path, source: Source) -> Generator[bytes]:
     """Whole lines in UTF-8, each ended by a line feed. The first block is the few lines that hold the header."""
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as raw:
         # UTF-8 goes to Polars as it is, which halves the time.

@@ -57,7 +57,7 @@ def from_columns(
     first_row: int = 1,
 ) -> Table:
     names = column_names(titles, name)
-    frame = frame_of(names, map(_series, names, columns))
+    frame = frame_of(names, map(_series, names, columns, strict=True))
     lines = np.arange(first_row, first_row + frame.height)
     return Table(name, frame, lines, (f"{name}, row",), spelling=spelling or Spelling())
 

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -15,8 +14,6 @@ from participant.tables.source import Source, as_source
 from participant.tables.table import Spelling, Table, listed
 from shared.errors import DataError
 from shared.schema import fold
-
-Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 PARQUET_BATCH_ROWS = 100_000
 _PARQUET = {".parquet", ".pq"}
@@ -151,7 +148,7 @@ def _aligned(batch: Table, first: Table) -> Table:
     return replace(batch, spelling=first.spelling)
 
 
-def alike(frames: list[Frame]) -> list[Frame]:
+def alike[Frame: (pl.DataFrame, pl.LazyFrame)](frames: list[Frame]) -> list[Frame]:
     """Where parts disagree on a type, text holds both exactly; a wider number type might not."""
     schemas = [frame.collect_schema() for frame in frames]
     mixed = {name: pl.String for name, kind in schemas[0].items() if any(other[name] != kind for other in schemas)}

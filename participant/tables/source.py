@@ -49,7 +49,7 @@ class Log(Message):
     since: Moment | None = Field(
         None, description="Transactions before this moment are history only, and get no row of their own."
     )
-    accounts: "Source | None" = Field(None, description="The bank's own accounts, one a row, with their labels.")
+    accounts: Source | None = Field(None, description="The bank's own accounts, one a row, with their labels.")
     accounts_key: str | None = Field(None, description="The account column of that table, if its name differs.")
 
     @field_validator("time_zone")
@@ -57,7 +57,7 @@ class Log(Message):
     def _check_zone(cls, name: str) -> str:
         try:
             ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise ValueError(f"{name!r} is not a time zone; give a name such as Europe/Berlin") from None
         return name
 
@@ -95,7 +95,7 @@ class Source(Message):
             raise ValueError("give either a `path`, or a database `url` and a `query`")
         return self
 
-    def within(self, folder: Path) -> "Source":
+    def within(self, folder: Path) -> Source:
         """The same source, with relative paths taken from `folder`."""
         log = self.log
         if log and log.accounts:

@@ -66,7 +66,7 @@ class Table:
         column = self.column(name, role)
         return self.reread(column.name) if self.reread and fold(name) in self.parsed else column
 
-    def take(self, rows: Integers | Flags) -> "Table":
+    def take(self, rows: Integers | Flags) -> Table:
         chosen = np.flatnonzero(rows) if rows.dtype == np.bool_ else rows.astype(np.intp)
         return replace(
             self,

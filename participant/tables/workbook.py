@@ -34,7 +34,7 @@ def read_workbook(path: Path, source: Source) -> Table:
     top = [[cell or "" for cell in row] for row in texts.head((source.header_line or 0) + ROWS_SEARCHED).rows()]
     header = source.header_line - 1 if source.header_line else find_header(top)
     names = column_names(top[header], f"{name}, row {header + 1}")
-    frame = pl.DataFrame(dict(zip(names, map(_with_all_digits, texts, floats), strict=True)))
+    frame = pl.DataFrame(dict(zip(names, map(_with_all_digits, texts, floats, strict=True), strict=True)))
     table = Table(name, frame, np.arange(1, frame.height + 1), (f"{name}, row",), None, Spelling(".", source.day_first))
     filled = frame.select(~is_empty_row()).to_series().to_numpy()
     table = table.take(filled & (table.lines > header + 1))

@@ -60,7 +60,7 @@ def keep_blanks(synthetic: Floats, encoder: Encoder) -> Floats:
     for place, term in enumerate(encoder.terms):
         if term.kind == "blank":
             is_blank = synthetic[:, place] > (0.5 - term.offset) * term.scale
-            synthetic[np.ix_(is_blank, numbers[sources[numbers] == term.input])] = 0.0
+            synthetic[np.ix_(np.flatnonzero(is_blank), numbers[sources[numbers] == term.input])] = 0.0
     return synthetic
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from shared.recipe import Recipe
 
 
-def meanings(recipe: "Recipe") -> dict[str, str]:
+def meanings(recipe: Recipe) -> dict[str, str]:
     return {name: feature.meaning for name, feature in _unwindowed(recipe).items()} | {
         f"{name}_{days}d": f"{feature.meaning} in the last {'day' if days == 1 else f'{days} days'}"
         for days in recipe.windows
@@ -24,5 +24,5 @@ def compute(statements: Statements) -> list[Values]:
     return own + [column for window in zip(*windowed, strict=True) for column in window]
 
 
-def _unwindowed(recipe: "Recipe") -> Mapping[str, Feature]:
+def _unwindowed(recipe: Recipe) -> Mapping[str, Feature]:
     return TRANSACTION_FEATURES if recipe.per == "transaction" else {}

@@ -34,7 +34,7 @@ class Entries:
     amount: Floats  # never negative
     inflow: Flags
 
-    def take(self, rows: Integers) -> "Entries":
+    def take(self, rows: Integers) -> Entries:
         return Entries(*(getattr(self, field.name).take(rows) for field in fields(self)))
 
     @cached_property
@@ -85,7 +85,7 @@ class Span:
         high, low = map(self.total, self.entries.money_parts * chosen)
         return high * _CARRY + low
 
-    def among(self, chosen: Flags) -> "Span":
+    def among(self, chosen: Flags) -> Span:
         """The same spans of time, with only some of the entries."""
         before = totals_before(chosen)
         return Span(self.entries.take(np.flatnonzero(chosen)), before.take(self.start), before.take(self.end))

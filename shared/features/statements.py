@@ -18,14 +18,14 @@ if TYPE_CHECKING:
     from shared.recipe import Recipe
 
 
-def window_reach(recipe: "Recipe") -> int:
+def window_reach(recipe: Recipe) -> int:
     """How long before a moment an entry can still bear on its windows."""
     return recipe.windows[-1] * DAY + recipe.pass_through_hours * HOUR
 
 
 @dataclass(frozen=True)
 class Statements:
-    recipe: "Recipe"
+    recipe: Recipe
     entries: Entries
     asked: Entries  # the transactions to describe; of an account, only `account` and `time` mean anything
     asked_rows: Integers  # where those transactions are among `entries`

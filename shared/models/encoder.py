@@ -68,17 +68,17 @@ class Encoder(Message):
             effects *= shrink
         return effects
 
-    def _stacked(self, values: Floats) -> "tuple[list[tuple[_Stack, Floats]], Floats | None]":
+    def _stacked(self, values: Floats) -> tuple[list[tuple[_Stack, Floats]], Floats | None]:
         """Each stack's terms, and the factor by which `reach` shrinks each row."""
         columns, has_blanks = values.T, bool(np.isnan(values).any())
         stacked = [(stack, stack.term.values(columns[stack.inputs], has_blanks)) for stack in self._stacks]
         if self.reach is None:
             return stacked, None
         squares = sum(added_in_order(np.square(terms).reshape(-1, len(values))) for _, terms in stacked)
-        return stacked, 1 / np.sqrt(1 + squares / self.reach**2)
+        return stacked, np.asarray(1 / np.sqrt(1 + squares / self.reach**2))
 
     @cached_property
-    def _stacks(self) -> "list[_Stack]":
+    def _stacks(self) -> list[_Stack]:
         families, alike = defaultdict(list), defaultdict(list)
         for place, term in enumerate(self.terms):
             families[term.input, term.kind].append(place)

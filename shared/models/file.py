@@ -40,7 +40,7 @@ class ModelFile(Message):
     signature: Signature | None = None
 
     @classmethod
-    def parse(cls, text: str | bytes, origin: str = "the model file") -> "ModelFile":
+    def parse(cls, text: str | bytes, origin: str = "the model file") -> ModelFile:
         document = _document(text, origin)
         if document["format"] != FORMAT:
             raise ModelFileError(

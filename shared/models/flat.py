@@ -60,7 +60,7 @@ class Network:
             start = middle + outputs
         return layers
 
-    def initial(self, log_odds: float, random: "np.random.Generator") -> Floats:
+    def initial(self, log_odds: float, random: np.random.Generator) -> Floats:
         """Parameters that give a typical row these log-odds.
 
         A network starts almost linear, with small first weights and every ReLU open. It then learns as quickly as

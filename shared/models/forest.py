@@ -49,7 +49,7 @@ class Forest:
         self._thresholds = np.array([threshold for _, threshold, _ in tests]).reshape(-1, 1)
         self._blank_passes = np.array([blank_passes for _, _, blank_passes in tests], dtype=bool).reshape(-1, 1)
         self._by_input = [
-            (place, slice(first, first + count), np.equal if inputs[place].kind == "category" else np.greater)
+            (place, slice(first, first + count), np.equal if inputs[int(place)].kind == "category" else np.greater)
             for place, first, count in zip(*np.unique(self.inputs, return_index=True, return_counts=True), strict=True)
         ]
 

@@ -53,7 +53,7 @@ class LinearModel(Model):
                 changes[term.input] += weight * float(np.diff(term.values(ends[term.input]))[0])
         return {self.inputs[place].name: change for place, change in changes.items()}
 
-    def rescaled(self, shift: float, stretch: float) -> "LinearModel":
+    def rescaled(self, shift: float, stretch: float) -> LinearModel:
         """The model whose log-odds are `shift` + `stretch` × this one's."""
         weights, intercept = tuple(stretch * weight for weight in self.weights), shift + stretch * self.intercept
         return LinearModel(inputs=self.inputs, encoder=self.encoder, weights=weights, intercept=intercept)

@@ -28,7 +28,7 @@ class MlpModel(Model):
         """ReLU follows each but the last, whose one output is the log-odds."""
         return Network(self.encoder.width, self.hidden).layers(np.array(self.parameters))
 
-    def rescaled(self, shift: float, stretch: float) -> "MlpModel":
+    def rescaled(self, shift: float, stretch: float) -> MlpModel:
         """The model whose log-odds are `shift` + `stretch` × this one's."""
         flat = np.array(self.parameters)
         flat[-1 - self.hidden[-1] :] *= stretch

@@ -28,8 +28,8 @@ class Branch:
     """A tree in nested form, for exporters. A leaf is its value."""
 
     split: Split
-    failed: "Branch | float"
-    passed: "Branch | float"
+    failed: Branch | float
+    passed: Branch | float
 
 
 class Tree(Message):
@@ -47,7 +47,7 @@ class Tree(Message):
                 raise ValueError(f"split {made + 1} divides leaf {split.leaf}, which does not exist yet")
         return self
 
-    def scaled(self, factor: float) -> "Tree":
+    def scaled(self, factor: float) -> Tree:
         return self.model_copy(update={"values": tuple(factor * value for value in self.values)})
 
     def nested(self) -> Branch | float:

@@ -39,10 +39,10 @@ class TreeModel(Model):
         check_inputs(self.trees, len(self.inputs))
         return self
 
-    def plus(self, trees: Iterable[Tree], shift: float = 0.0) -> "TreeModel":
+    def plus(self, trees: Iterable[Tree], shift: float = 0.0) -> TreeModel:
         return TreeModel(inputs=self.inputs, base=self.base + shift, trees=(*self.trees, *trees), typical=self.typical)
 
-    def rescaled(self, shift: float, stretch: float) -> "TreeModel":
+    def rescaled(self, shift: float, stretch: float) -> TreeModel:
         """The model whose log-odds are shift + stretch × this one's."""
         trees = tuple(tree.scaled(stretch) for tree in self.trees)
         return TreeModel(inputs=self.inputs, base=shift + stretch * self.base, trees=trees, typical=self.typical)

@@ -1,16 +1,13 @@
 """Turn what a person gave into a message, or into an error that names the setting."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from shared.errors import SettingsError, explain
 
-Checked = TypeVar("Checked", bound=BaseModel)
 
-
-def validated(kind: type[Checked], given: Mapping[str, object], prefix: str = "") -> Checked:
+def validated[Checked: BaseModel](kind: type[Checked], given: Mapping[str, object], prefix: str = "") -> Checked:
     try:
         return kind.model_validate(given)
     except ValidationError as error:

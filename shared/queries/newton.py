@@ -63,7 +63,7 @@ class Gradient(Derivative):
     def stretched(self, vectors: Floats, factor: float) -> Floats:
         """A vector, or a matrix's columns, with the part along `axis` multiplied by `factor`."""
         axis = self.axis
-        return vectors + np.multiply.outer((factor - 1) * axis, axis @ vectors)
+        return np.asarray(vectors + np.multiply.outer((factor - 1) * axis, axis @ vectors))
 
 
 class Curvature(Derivative):

@@ -55,7 +55,7 @@ class ScoreHistogram(Query):
         if self.spread == "even":
             return np.cumsum(counts, axis=1).ravel() / math.sqrt(self.bins)
         root = _root(self.bins)
-        return (counts @ root).ravel() / float(np.linalg.norm(root[0]))
+        return np.ravel(counts @ root / float(np.linalg.norm(root[0])))
 
     def running_totals(self, released: Floats) -> Floats:
         """From released vectors to … × (clean, fraud) × bins: the rows in each bin or a higher one."""
@@ -63,7 +63,7 @@ class ScoreHistogram(Query):
         if self.spread == "even":
             return by_class * math.sqrt(self.bins)
         root = _root(self.bins)
-        return by_class @ root * float(np.linalg.norm(root[0]))
+        return np.asarray(by_class @ root * float(np.linalg.norm(root[0])))
 
     def noise_gains(self) -> Floats:
         """Each running total's noise, where every released number has a noise of 1."""

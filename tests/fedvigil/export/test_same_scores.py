@@ -93,7 +93,7 @@ def test_sql_on_sqlite_and_postgresql(saved, tmp_path, database_location, kind):
     url = database_location if isinstance(database_location, str) else f"sqlite:///{database_location}"
     frame = pl.concat([ROWS, STRANGER]).with_row_index("number")
     kinds = (sa.Integer, sa.Double, sa.Integer, sa.Text, sa.Text, sa.Text)
-    table = sa.Table("new rows", sa.MetaData(), *map(sa.Column, frame.columns, kinds))
+    table = sa.Table("new rows", sa.MetaData(), *map(sa.Column, frame.columns, kinds, strict=True))
     with sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool).begin() as database:
         table.create(database)
         database.execute(table.insert(), frame.to_dicts())

@@ -29,9 +29,11 @@ def test_a_sample_finds_what_the_whole_table_shows_even_where_fraud_is_rare():
     assert [finding.split("'")[1] for finding in found] == ["chargeback", "closed_after", "status"]
 
 
-def test_the_area_that_is_reported_is_scikit_learns_ties_included():
-    fraud = np.arange(4000) % 4 == 0
-    level = np.random.default_rng(0).normal(-3.8 * fraud, 1).round()
-    table = checked(fraud=fraud, level=level)
+def test_a_ranking_is_judged_by_scikit_learns_area_ties_included():
+    fraud, noise = np.arange(4000) % 4 == 0, np.random.default_rng(0).normal(size=4000)
+    levels = {f"gap {gap:.2f}": (noise - gap * fraud).round() for gap in np.linspace(3, 4, 21)}
+    telling = {name for name, level in levels.items() if roc_auc_score(fraud, -level) >= 0.99}
+    assert 0 < len(telling) < len(levels)
+    table = checked(fraud=fraud, **levels)
     [finding] = giveaways(table, table.schema.columns)
-    assert f"ROC AUC {roc_auc_score(fraud, -level):.3f}" in finding
+    assert set(finding.split("'")[1::2]) == telling
