@@ -1,10 +1,9 @@
 """Time a page of each audit endpoint over HTTP, with every combination of filters, on a log of a million events.
 
-    python benchmarks/audit_pages.py DATABASE [--events N] [--cpu]
+    python benchmarks/audit_pages.py DATABASE [--events N]
 
 DATABASE is a new SQLite file or the URL of an empty PostgreSQL database. It is filled with rows shaped like a
 consortium's, but unsigned. Each request counts with the best of up to three tries, so the cache is warm.
-On a busy Linux machine, --cpu counts the processor time of client, coordinator and a local PostgreSQL instead.
 """
 
 import argparse
@@ -12,7 +11,6 @@ import statistics
 import threading
 import time
 from itertools import combinations
-from pathlib import Path
 
 import httpx
 from sqlalchemy import func, select, text
@@ -122,25 +120,17 @@ def requests(events, last_run):
                     yield table, {name: filters[name] for name in chosen} | {"newest_first": newest_first}
 
 
-def processor_clock(database):
-    backends = []
-    if database.dialect == "postgresql":
-        with database.read() as connection:  # requests come one at a time, so the pool has this connection only
-            backends.append(Path(f"/proc/{connection.scalar(select(func.pg_backend_pid()))}/schedstat"))
-    return lambda: time.process_time() + sum(int(path.read_text().split()[0]) for path in backends) / 1e9
-
-
-def measure(client, tokens, events, last_run, clock):
+def measure(client, tokens, events, last_run):
     times = {}
     for table, asked in requests(events, last_run):
         # A member's own name is its bank filter.
         for role in ("auditor",) if "bank" in asked else ("auditor", "member"):
             best, own = float("inf"), times.setdefault(table, [])
             for _ in range(3):
-                started = clock()
+                started = time.perf_counter()
                 headers = {"Authorization": f"Bearer {tokens[role]}"}
                 client.get(f"/v1/audit/{table}", params=asked, headers=headers).raise_for_status()
-                if (best := min(best, clock() - started)) < 0.03:
+                if (best := min(best, time.perf_counter() - started)) < 0.03:
                     break
             own.append((best * 1000, role, str(asked)))
     return times
@@ -150,19 +140,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("database")
     parser.add_argument("--events", type=int, default=1_000_000)
-    parser.add_argument("--cpu", action="store_true")
     arguments = parser.parse_args()
     database = open_database(arguments.database, Signer())
     tokens, last_run = fill(database, arguments.events)
     with database.read() as connection:
         print(f"{database.dialect}, {connection.scalar(select(func.count()).select_from(audit_events)):,} events")
 
-    clock = processor_clock(database) if arguments.cpu else time.perf_counter
     server, listener = Server(create_app(database)), listen("127.0.0.1", 0)
     server.config.lifespan = "off"  # no run is under way, so there is nothing to schedule
     threading.Thread(target=server.run, args=([listener],), daemon=True).start()
     with httpx.Client(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", trust_env=False, timeout=60) as client:
-        times = measure(client, tokens, arguments.events, last_run, clock)
+        times = measure(client, tokens, arguments.events, last_run)
     print("| Endpoint | Requests | Median, ms | Slowest, ms | The slowest |\n|---|---|---|---|---|")
     for table, own in times.items():
         slowest, role, asked = max(own)
