@@ -19,7 +19,7 @@ from shared.version import PROTOCOL, __version__
 log = logging.getLogger("fedvigil.participant")
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 15.0
-SHORT_WAIT_SECONDS = 1.0  # so that an approval takes effect, and a receipt arrives, soon
+SHORT_WAIT_SECONDS = 1.0  # so that an offer's approval or withdrawal is noticed, and a receipt arrives, soon
 
 
 class Client:
@@ -55,7 +55,7 @@ class Client:
             self._greet()
         assignment, self._next = self._next, None
         if not assignment:
-            assignment = self._link.poll(self._poll(min(wait, SHORT_WAIT_SECONDS) if self._set_aside else wait))
+            assignment = self._link.poll(self._poll(min(wait, SHORT_WAIT_SECONDS) if self.undecided else wait))
         if not assignment:
             # Ask for the waiting offers again: by now they may have been decided, or withdrawn.
             self.undecided = {run: terms for run, terms in self.undecided.items() if run in self._set_aside}

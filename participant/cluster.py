@@ -38,8 +38,10 @@ class Cluster:
 
     def check_sees(self, folder: Path) -> None:
         """Before the bank goes online, since a run could only wait for ever."""
-        unable = [worker for worker, can in self._client.run(os.access, folder, os.R_OK | os.X_OK).items() if not can]
-        if unable:
+        can_read = self._client.run(os.access, folder, os.R_OK | os.X_OK)
+        if not can_read:
+            raise SettingsError(f"the Dask scheduler {self._scheduler} has no workers; start at least one")
+        if unable := [worker for worker, can in can_read.items() if not can]:
             raise SettingsError(
                 f"the Dask worker {unable[0]} cannot read {folder}; put `shelf` where every worker has it under the "
                 "same path, and run them as the participant's user"

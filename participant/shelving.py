@@ -104,7 +104,9 @@ def _grouped(pieces: list[tuple[Path, int]], most_cells: float) -> Iterator[list
 
 def _joined(files: list[Path]) -> Path:
     """Every round reads a partition, and one file is three times as quick as forty."""
-    frame = pl.concat(map(pl.read_ipc_stream, files), rechunk=True)
+    if len(files) == 1:
+        return files[0]
+    frame = _concatenated(files).rechunk()
     for file in files:
         file.unlink()
     return _write(frame, files[0])
@@ -130,11 +132,15 @@ def _buffered(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         yield pl.concat(waiting)
 
 
-def _read(empty: Conformed, files: Sequence[Path]) -> tuple[Conformed, pl.DataFrame]:
+def _concatenated(files: Sequence[Path]) -> pl.DataFrame:
     try:
-        frame = pl.concat(pl.read_ipc_stream(file) for file in files)
+        return pl.concat(pl.read_ipc_stream(file) for file in files)
     except OSError as error:
         raise StorageError(f"the checked copy of the data is gone ({error}); restart the participant") from None
+
+
+def _read(empty: Conformed, files: Sequence[Path]) -> tuple[Conformed, pl.DataFrame]:
+    frame = _concatenated(files)
     table = replace(
         empty,
         frame=pl.DataFrame([frame[name] for name in empty.frame.columns]),

@@ -33,7 +33,7 @@ class Block:
             return per_row
         return np.bincount(self.units, per_row, len(self.digests)).astype(np.float64, copy=False)
 
-    def by_row[Array: (Floats, Flags, Integers)](self, per_unit: Array) -> Array:
+    def by_row[Array: (Floats, Flags)](self, per_unit: Array) -> Array:
         return per_unit if self.units is None else per_unit[self.units]
 
     def only(self, chosen: Flags) -> Block:

@@ -31,7 +31,7 @@ def curvature(query: Curvature, block: Block, own: ReleasedCounts | None) -> Con
     design, scales = _design(query, block), np.array(query.scales)
     probabilities = sigmoid(margins := _margins(query, design, own))
     variances = probabilities * (1 - probabilities)
-    if query.sure is not None:
+    if query.sure is not None and block.units is None:  # only a row's digest is keyed by the run's secret
         variances *= _thinning(np.abs(margins) - query.sure, block)
 
     def total(factors: Floats) -> Floats:
@@ -50,7 +50,7 @@ def _thinning(excess: Floats, block: Block) -> Floats:
     """A weight for each row, with a mean of 1. The arithmetic is exact, so that no row's fate hangs on its place."""
     one_in = 1 << np.clip(excess / math.log(2), 0, 30).astype(np.int64)
     draws = block.digests[:, 0] >> 32
-    return np.where(block.by_row(draws.astype(np.int64)) & (one_in - 1), 0.0, one_in)
+    return np.where(draws.astype(np.int64) & (one_in - 1), 0.0, one_in)
 
 
 def _design(query: Derivative, block: Block) -> Floats:

@@ -70,7 +70,8 @@ class Curvature(Derivative):
     """A row adds p(1 − p)·uuᵀ, packed so that its norm is the matrix's Frobenius norm, p(1 − p)·‖u‖².
 
     Rows whose log-odds are beyond ±`sure` add little each, and are most of the work. For every further ln 2, only half
-    of them count, each twice as much. The unit's own digest picks them, and the clip comes afterwards.
+    of them count, each twice as much. The row's own keyed digest picks them, and the clip comes afterwards. A
+    customer's rows all count.
     """
 
     kind: Literal["curvature"] = "curvature"

@@ -196,3 +196,13 @@ def test_a_dask_cluster_gives_the_same_sums_also_when_a_worker_is_killed(source,
         marker.unlink()
         np.testing.assert_array_equal(sums(snapshot), local)
     assert marker.exists(), "a worker was killed"
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_dask_cluster_with_no_workers_is_refused(tmp_path):
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None, local_directory=str(tmp_path)) as empty,
+        closing(Cluster(empty.scheduler_address)) as cluster,
+        pytest.raises(SettingsError, match="no workers"),
+    ):
+        cluster.check_sees(tmp_path)

@@ -61,6 +61,12 @@ def test_curvature_from_a_sample_of_the_sure_rows_is_that_of_all():
     assert 0 < np.linalg.norm(sampled - whole) < 0.02 * np.linalg.norm(whole)
 
 
+def test_customers_are_never_sampled_as_their_digests_are_no_secret():
+    customers = Records(VALUES, LABELS, np.arange(200), [f"customer {number}" for number in range(200)])
+    asked = {"model": model(np.array([-6, 2, 1])), "scales": SCALES, "clip": 1e6}
+    np.testing.assert_array_equal(*(total(Curvature(**asked, sure=sure), customers) for sure in (None, 0)))
+
+
 def test_a_banks_offset_follows_its_fraud_rate_and_fades_under_noise():
     high, low = ReleasedCounts(97_000, 3000, 10).offset(0.01), ReleasedCounts(99_800, 200, 10).offset(0.01)
     assert low < 0 < ReleasedCounts(970, 30, 200).offset(0.01) < high / 5
